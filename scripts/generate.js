@@ -1,0 +1,39 @@
+// Runs after tsc. Writes what is derived from the compiled sources, so that no command has to compute it at start-up.
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { Plugin } from '@oclif/core';
+import { Ajv } from 'ajv';
+import standaloneCode from 'ajv/dist/standalone/index.js';
+
+await writeSchemas();
+await writeCommandManifest();
+
+/** Each `src/NAME/schema.ts` with a default export becomes a JSON Schema and a precompiled validator. */
+async function writeSchemas() {
+  mkdirSync('dist/validators', { recursive: true });
+  for (const name of readdirSync('dist').filter((folder) => existsSync(`dist/${folder}/schema.js`))) {
+    const { default: shape } = await import(`../dist/${name}/schema.js`);
+    if (!shape) continue;
+    const schema = { $schema: 'http://json-schema.org/draft-07/schema#', ...shape };
+    const isManifest = name === 'manifest';
+    writeFileSync(
+      isManifest ? 'yusetu.schema.json' : `schemas/${name}.schema.json`,
+      `${JSON.stringify(schema, null, 2)}\n`,
+    );
+    const ajv = new Ajv({
+      code: { source: true },
+      strict: false,
+      useDefaults: true,
+      allErrors: isManifest,
+      verbose: isManifest,
+    });
+    writeFileSync(`dist/validators/${name}.cjs`, standaloneCode(ajv, ajv.compile(schema)));
+  }
+}
+
+/** With this file, oclif loads only the command that was asked for. */
+async function writeCommandManifest() {
+  rmSync('oclif.manifest.json', { force: true });
+  const plugin = new Plugin({ root: process.cwd(), type: 'core', ignoreManifest: true, errorOnManifestCreate: true });
+  await plugin.load();
+  writeFileSync('oclif.manifest.json', JSON.stringify(plugin.manifest));
+}

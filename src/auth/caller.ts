@@ -1,0 +1,30 @@
+import type { Access } from '../catalog/view.js';
+import type { Key, Mode } from '../lock/schema.js';
+
+/** Who is calling, and what the lock in force gives them. */
+export interface Caller extends Access {
+  /** The key's name, or the issuer and subject. Sessions, rate limits and the audit go by it. */
+  id: string;
+  admin: boolean;
+  mode?: Mode;
+  rateLimit?: string;
+  /** When the credential stops working, in milliseconds since 1970. */
+  expiresAt?: number;
+}
+
+export function callerOfKey(name: string, key: Key): Caller {
+  return {
+    id: name,
+    user: key.owner ?? name,
+    groups: key.groups,
+    admin: key.admin ?? false,
+    mode: key.mode,
+    rateLimit: key.rateLimit,
+    expiresAt: key.expires === undefined ? undefined : Date.parse(key.expires),
+  };
+}
+
+/** The person at this machine: `auth: none`, `serve --stdio` and commands that run servers themselves. */
+export function localCaller(groups: readonly string[] = ['all'], user = 'local'): Caller {
+  return { id: 'local', user, groups, admin: true };
+}

@@ -1,0 +1,25 @@
+/** Orders by UTF-16 code unit, which is the same on every machine and in every locale. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+export function sortedEntries<T>(record: Record<string, T>): [string, T][] {
+  return Object.entries(record).sort(([a], [b]) => compareText(a, b));
+}
+
+/** A copy in which the members of every plain object are in order of name. */
+export function withSortedKeys<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(withSortedKeys) as T;
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(sortedEntries(value).map(([key, member]) => [key, withSortedKeys(member)])) as T;
+}
+
+/** True for a plain object, as JSON and YAML make them. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** A member chosen by a name from outside, which must not find `constructor` or the like. */
+export function own<T>(record: Record<string, T> | undefined, name: string): T | undefined {
+  return record && Object.hasOwn(record, name) ? record[name] : undefined;
+}

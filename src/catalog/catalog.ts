@@ -1,0 +1,74 @@
+import { sortedEntries } from '../base/records.js';
+import type { Group, Lock, LockedServer } from '../lock/schema.js';
+import type { Prompt, Tool } from '../protocol/definitions.js';
+import { exposedName, META_TOOL_NAMES } from './names.js';
+import { matchesGlob } from './patterns.js';
+
+/** A definition with the name that clients see. `definition.name` is the server's own. */
+export interface Exposed<T> {
+  server: string;
+  name: string;
+  definition: T;
+}
+
+export type ExposedTool = Exposed<Tool>;
+export type ExposedPrompt = Exposed<Prompt>;
+
+export interface CatalogServer {
+  name: string;
+  locked: LockedServer;
+  /** Those that pass the server's own `tools.allow` and `tools.block`. */
+  tools: ExposedTool[];
+  prompts: ExposedPrompt[];
+}
+
+/** All that a lock could give to anyone. */
+export interface Catalog {
+  /** The enabled servers, in order of name. */
+  servers: Map<string, CatalogServer>;
+  groups: Map<string, Group>;
+}
+
+export interface Collision {
+  kind: 'tool' | 'prompt';
+  name: string;
+  /** The two claims to the name, each as `server/name`. */
+  between: [string, string];
+}
+
+export function buildCatalog(lock: Pick<Lock, 'servers' | 'groups'>): Catalog {
+  const enabled = sortedEntries(lock.servers).filter(([, locked]) => locked.spec.enabled);
+  return {
+    servers: new Map(enabled.map(([name, locked]) => [name, catalogServer(name, locked)])),
+    groups: new Map([...Object.entries(lock.groups), ['all', { allow: ['*'], block: [] }]]),
+  };
+}
+
+export function catalogServer(server: string, locked: LockedServer): CatalogServer {
+  const { prefix, tools: { allow = ['*'], block = [] } = {} } = locked.spec;
+  const expose = <T extends Tool | Prompt>(definition: T): Exposed<T> => ({
+    server,
+    name: exposedName(server, definition.name, prefix),
+    definition,
+  });
+  const passes = ({ name }: Tool): boolean =>
+    allow.some((glob) => matchesGlob(glob, name)) && !block.some((glob) => matchesGlob(glob, name));
+  return { name: server, locked, tools: locked.tools.filter(passes).map(expose), prompts: locked.prompts.map(expose) };
+}
+
+export function findCollisions(catalog: Catalog): Collision[] {
+  const collisions: Collision[] = [];
+  const claims = { tool: new Map<string, string>(), prompt: new Map<string, string>() };
+  for (const name of META_TOOL_NAMES) claims.tool.set(name, `yusetu/${name}`);
+  const claim = (kind: Collision['kind'], { server, name, definition }: ExposedTool | ExposedPrompt): void => {
+    const earlier = claims[kind].get(name);
+    const origin = `${server}/${definition.name}`;
+    if (earlier) collisions.push({ kind, name, between: [earlier, origin] });
+    else claims[kind].set(name, origin);
+  };
+  for (const server of catalog.servers.values()) {
+    for (const tool of server.tools) claim('tool', tool);
+    for (const prompt of server.prompts) claim('prompt', prompt);
+  }
+  return collisions;
+}

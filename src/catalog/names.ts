@@ -1,0 +1,25 @@
+import { shortDigest } from '../base/digest.js';
+
+/** 64, which most clients allow, less the 18 that VS Code puts in front. */
+export const MAX_NAME_LENGTH = 46;
+
+const HASH_LENGTH = 8;
+
+/** The tools of meta mode. No server's tool may take one of these names. */
+export const META_TOOL_NAMES = [
+  'yusetu_search_tools',
+  'yusetu_list_mcps',
+  'yusetu_list_tools',
+  'yusetu_get_tool',
+  'yusetu_call',
+] as const;
+
+/** The name under which clients see a tool or prompt. It depends on nothing but its own server and name. */
+export function exposedName(server: string, name: string, prefix: boolean): string {
+  if (!prefix) return name;
+  const plain = `${server}__${name}`;
+  const valid = plain.replace(/[^A-Za-z0-9_-]/g, '_');
+  if (valid === plain && plain.length <= MAX_NAME_LENGTH) return plain;
+  const suffix = shortDigest(JSON.stringify([server, name]), HASH_LENGTH);
+  return `${valid.slice(0, MAX_NAME_LENGTH - HASH_LENGTH - 1)}_${suffix}`;
+}

@@ -1,0 +1,26 @@
+import { basename, join } from 'node:path';
+import { digest } from '../base/digest.js';
+import { YusetuError } from '../base/errors.js';
+import { readText, withUnixNewlines } from '../base/files.js';
+import type { Project } from '../base/project.js';
+import type { Pin, PinFiles } from './schema.js';
+
+export function pinFileDigest(text: string): string {
+  return digest(withUnixNewlines(text));
+}
+
+/** A server's files in `yusetu.pins/`. Refuses any that is not the one that the lock names. */
+export async function readPinFiles(project: Project, server: string, pin: Pin): Promise<PinFiles> {
+  const files: PinFiles = {};
+  for (const [name, expected] of Object.entries(pin.files ?? {})) {
+    const path = join(project.pinsDir, server, basename(name));
+    const text = await readText(path);
+    if (text === undefined || pinFileDigest(text) !== expected) {
+      throw new YusetuError('PIN_MISMATCH', `${path} ${text === undefined ? 'is missing' : 'differs from the lock'}.`, {
+        hint: `Restore it from Git, or run \`yusetu apply --upgrade ${server}\`.`,
+      });
+    }
+    files[basename(name)] = withUnixNewlines(text);
+  }
+  return files;
+}

@@ -1,0 +1,62 @@
+import { messageOf, YusetuError } from '../base/errors.js';
+import { readText } from '../base/files.js';
+import type { Project } from '../base/project.js';
+import { isRecord } from '../base/records.js';
+import { MIB } from '../base/units.js';
+import { validatorFor } from '../base/validator.js';
+import { parseExact } from '../protocol/exact.js';
+import type { Lock } from './schema.js';
+
+export const LOCK_VERSION = 1;
+export const MAX_LOCK_BYTES = 256 * MIB;
+
+/** The project's lock, or `undefined` before the first `apply`. */
+export async function readLock(project: Project): Promise<Lock | undefined> {
+  const text = await readText(project.lockPath, MAX_LOCK_BYTES);
+  return text === undefined ? undefined : parseLock(text, project.lockPath);
+}
+
+/** The text of a lock that has to exist. */
+export async function requireLockText(project: Project): Promise<string> {
+  const text = await readText(project.lockPath, MAX_LOCK_BYTES);
+  if (text !== undefined) return text;
+  throw new YusetuError('NO_LOCK', `${project.lockPath} is missing.`, { hint: 'Run `yusetu apply` to write it.' });
+}
+
+export async function requireLock(project: Project): Promise<Lock> {
+  return parseLock(await requireLockText(project), project.lockPath);
+}
+
+/** `origin` names the text in errors. */
+export function parseLock(text: string, origin: string): Lock {
+  const value = parseJson(text, origin);
+  if (isRecord(value) && typeof value.lockVersion === 'number' && value.lockVersion > LOCK_VERSION) {
+    throw new YusetuError(
+      'LOCK_TOO_NEW',
+      `${origin} has lockVersion ${value.lockVersion}, from a newer Yūsetu; this one reads version ${LOCK_VERSION}.`,
+      { hint: 'Upgrade Yūsetu.' },
+    );
+  }
+  const validate = validatorFor<Lock>('lock');
+  if (validate(value)) return value;
+  const [problem] = validate.errors ?? [];
+  const field = problem?.params.additionalProperty ? ` (${problem.params.additionalProperty})` : '';
+  throw damaged(origin, `${problem?.instancePath || 'it'} ${problem?.message}${field}`);
+}
+
+function parseJson(text: string, origin: string): unknown {
+  try {
+    return parseExact(text);
+  } catch (cause) {
+    if (!/^<{7}/m.test(text)) throw damaged(origin, messageOf(cause));
+    throw new YusetuError('LOCK_CONFLICT', `${origin} has merge conflict markers.`, {
+      hint: 'Run `yusetu apply` to resolve them.',
+    });
+  }
+}
+
+function damaged(origin: string, problem: string): YusetuError {
+  return new YusetuError('LOCK_DAMAGED', `${origin} is damaged: ${problem}.`, {
+    hint: 'Restore it from Git, or delete it and run `yusetu apply`.',
+  });
+}

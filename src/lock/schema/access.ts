@@ -1,0 +1,47 @@
+import { type Static, Type } from '@sinclair/typebox';
+import { fields, mapOf, NAME_PATTERN, oneOf, optional, sha256, text, texts } from '../../base/schema.js';
+
+export const MODES = ['auto', 'direct', 'meta'] as const;
+
+const group = fields({
+  allow: texts('What members may use: a server, or server/tool. * matches any text.', { default: [] }),
+  block: texts('What this group does not give, even where `allow` matches.', { default: [] }),
+});
+
+const moment = (description: string) =>
+  text(description, {
+    pattern: '^\\d{4}-\\d{2}-\\d{2}(T\\d{2}:\\d{2}(:\\d{2}(\\.\\d+)?)?(Z|[+-]\\d{2}:\\d{2}))?$',
+    examples: ['2030-01-31', '2030-01-31T12:00:00Z'],
+  });
+
+const key = fields({
+  hash: sha256('The SHA-256 of the key.'),
+  previous: optional(
+    fields(
+      { hash: sha256('The SHA-256 of the key that was replaced.'), expires: moment('When it stops working.') },
+      { description: 'The key that a rotation replaced, which works until the overlap ends.' },
+    ),
+  ),
+  groups: texts('Its groups. With none it has no tools; the built-in group "all" is everything.', { default: [] }),
+  owner: optional(text("The user that it belongs to. Default: the key's name.")),
+  expires: optional(moment('When it stops working. A date alone means 00:00 UTC.')),
+  mode: optional(oneOf(MODES, { description: "Overrides the gateway's mode." })),
+  rateLimit: optional(
+    text('The most calls in a period.', {
+      pattern: '^[1-9][0-9]*/([1-9][0-9]*)?(s|sec|second|m|min|minute|h|hour|d|day)$',
+      examples: ['100/m'],
+    }),
+  ),
+  admin: optional(Type.Boolean({ description: "May see every user's calls, every server and the metrics." })),
+});
+
+export const groups = mapOf(group, { default: {}, keys: NAME_PATTERN, description: 'Named sets of tools.' });
+export const keys = mapOf(key, {
+  default: {},
+  keys: '^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$',
+  description: 'Who may connect.',
+});
+
+export type Group = Static<typeof group>;
+export type Key = Static<typeof key>;
+export type Mode = (typeof MODES)[number];

@@ -1,0 +1,44 @@
+import type { Project } from '../base/project.js';
+import type { Pin, PinFiles, ServerSpec } from '../lock/schema.js';
+import type { Resolve } from '../secrets/resolve.js';
+
+/** One server, and the means to work on it. */
+export interface ServerContext {
+  project: Project;
+  name: string;
+  /** With its references unresolved. */
+  spec: ServerSpec;
+  /** The manifest's `registry`. */
+  registry?: string;
+  resolve: Resolve;
+  /** Told each step, in a few words. */
+  progress: (step: string) => void;
+  signal?: AbortSignal;
+}
+
+/** A source, fixed: what goes into the lock and into `yusetu.pins/NAME/`. */
+export interface Pinned {
+  pin: Pin;
+  files: PinFiles;
+}
+
+/** What was fetched or built, ready to start. The manifest's `args` follow `args` here, and its `env` joins `env`. */
+export type Runnable = HostProgram | ContainerProgram;
+
+export interface HostProgram {
+  kind: 'host';
+  command: string;
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+export interface ContainerProgram {
+  kind: 'container';
+  image: string;
+  /** Left out where the image's own entry point is to run. */
+  command?: string;
+  args: string[];
+  cwd?: string;
+  env: Record<string, string>;
+}

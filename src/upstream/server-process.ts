@@ -1,0 +1,14 @@
+import type { Readable, Writable } from 'node:stream';
+
+/** A running server that speaks on standard streams: a host process, a container or a connector's thread. */
+export interface ServerProcess {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Resolves, once its output has ended, with how it ended, such as "exited with code 1". Never rejects. */
+  ended: Promise<string>;
+  /** Ends it and all that it started. */
+  stop(): Promise<void>;
+  /** If a connection of its was blocked since this time (`Date.now()`), a sentence on how to allow it. */
+  blockedSince?(time: number): string | undefined;
+}
