@@ -1,6 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { duration, fields, oneOf, optional, text, texts } from '../../base/schema.js';
-import { MODES } from './access.js';
+import { MODES, ssoSettings } from './access.js';
 
 export const gatewaySettings = fields(
   {
@@ -35,6 +35,12 @@ export const gatewaySettings = fields(
       default: 'keys',
       description: 'With none, the gateway serves only loopback, and never a forwarded request.',
     }),
+    sso: optional(ssoSettings),
+    oauthServer: optional(
+      Type.Boolean({
+        description: 'For clients that only do OAuth: issue tokens to people who show their key on a consent page.',
+      }),
+    ),
     maxProcesses: Type.Integer({
       minimum: 1,
       default: 100,
