@@ -1,0 +1,41 @@
+import { spawnSync } from 'node:child_process';
+
+/** How long a program is given at each step of being stopped. */
+const GRACE_MS = 2000;
+
+/** Signals a program and all that it started. Says whether any of them was still there. */
+function signalGroup(leader: number, signal: 'SIGTERM' | 'SIGKILL' | 0): boolean {
+  if (process.platform === 'win32') {
+    // Windows has neither groups nor a polite signal, so the tree is ended at once.
+    if (signal) spawnSync('taskkill', ['/pid', String(leader), '/t', '/f'], { stdio: 'ignore', windowsHide: true });
+    return false;
+  }
+  try {
+    return process.kill(-leader, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** Asks a process group to end, and kills what is left of it after the grace period. */
+export async function endGroup(leader: number): Promise<void> {
+  const deadline = Date.now() + GRACE_MS;
+  let alive = signalGroup(leader, 'SIGTERM');
+  while (alive && Date.now() < deadline) {
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    alive = signalGroup(leader, 0);
+  }
+  if (alive) signalGroup(leader, 'SIGKILL');
+}
+
+/** Whether a promise settled within the grace period. */
+export function withinGrace(promise: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, GRACE_MS, false);
+    const settle = (): void => {
+      clearTimeout(timer);
+      resolve(true);
+    };
+    promise.then(settle, settle);
+  });
+}
