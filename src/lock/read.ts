@@ -9,6 +9,7 @@ import type { Lock } from './schema.js';
 
 export const LOCK_VERSION = 1;
 export const MAX_LOCK_BYTES = 256 * MIB;
+const MAX_LOCK_DEPTH = 256;
 
 /** The project's lock, or `undefined` before the first `apply`. */
 export async function readLock(project: Project): Promise<Lock | undefined> {
@@ -37,6 +38,8 @@ export function parseLock(text: string, origin: string): Lock {
       { hint: 'Upgrade Yūsetu.' },
     );
   }
+  if (isDeeperThan(value, MAX_LOCK_DEPTH))
+    throw damaged(origin, `it is nested more than ${MAX_LOCK_DEPTH} levels deep`);
   const validate = validatorFor<Lock>('lock');
   if (validate(value)) return value;
   const [problem] = validate.errors ?? [];
@@ -53,6 +56,11 @@ function parseJson(text: string, origin: string): unknown {
       hint: 'Run `yusetu apply` to resolve them.',
     });
   }
+}
+
+function isDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => isDeeperThan(member, levels - 1));
 }
 
 function damaged(origin: string, problem: string): YusetuError {

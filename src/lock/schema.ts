@@ -36,7 +36,18 @@ const discovery = fields({
   resourceTemplates: definitions<ResourceTemplate>('uriTemplate'),
 });
 
-const lockedServer = fields({ spec: serverSpec, pin, ...discovery.properties });
+const lockedServer = fields({
+  spec: serverSpec,
+  discoveredWith: optional(
+    Type.Union([Type.Null(), serverSpec], {
+      description:
+        'For a server that was edited while disabled, the settings that its pin and definitions belong to. ' +
+        'Null for one that has never run. Enabling either takes an `apply`.',
+    }),
+  ),
+  pin,
+  ...discovery.properties,
+});
 
 const lock = fields(
   {

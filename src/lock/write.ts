@@ -1,26 +1,58 @@
+import { YusetuError } from '../base/errors.js';
+import { writeIfChanged } from '../base/files.js';
 import { INVISIBLE } from '../base/printable.js';
+import type { Project } from '../base/project.js';
 import { sortedEntries, withSortedKeys } from '../base/records.js';
+import { formatSize } from '../base/units.js';
 import { stringifyExact } from '../protocol/exact.js';
-import type { Lock, LockedServer } from './schema.js';
+import { MAX_LOCK_BYTES, parseLock } from './read.js';
+import type { Lock, LockedServer, ServerSpec } from './schema.js';
 
-/** The lock's one spelling: settings in order of name, definitions as their server gave them, nothing invisible. */
-export function serializeLock(lock: Lock): string {
-  const ordered: Lock = {
-    lockVersion: lock.lockVersion,
-    gateway: withSortedKeys(lock.gateway),
-    registry: lock.registry,
-    recipients: lock.recipients.toSorted(),
-    secrets: withSortedKeys(lock.secrets),
-    groups: withSortedKeys(lock.groups),
-    keys: withSortedKeys(lock.keys),
-    servers: Object.fromEntries(sortedEntries(lock.servers).map(([name, server]) => [name, orderServer(server)])),
-  };
-  return `${stringifyExact(ordered, 2).replace(INVISIBLE, escapeUnits)}\n`;
+/** Replaces the lock atomically, and never with one that could not be read back. */
+export async function writeLock(project: Project, lock: Lock): Promise<void> {
+  const text = serializeLock(lock);
+  if (Buffer.byteLength(text) > MAX_LOCK_BYTES) {
+    throw new YusetuError('TOO_LARGE', `The new lock would be larger than the limit of ${formatSize(MAX_LOCK_BYTES)}.`);
+  }
+  parseLock(text, 'The new lock');
+  await writeIfChanged(project.lockPath, text);
 }
 
-function orderServer(server: LockedServer): LockedServer {
+/** The lock's one spelling, with nothing invisible. */
+export function serializeLock(lock: Lock): string {
+  const text = stringifyExact(canonicalLock(lock), 2);
+  // Git cannot merge changes to neighbouring lines, and each secret is one line.
+  const spaced = text.replace(/^ {2}"secrets": \{\n[^}]*/m, (secrets) => secrets.replaceAll(',\n', ',\n\n'));
+  return `${escapeInvisible(spaced)}\n`;
+}
+
+/** Settings in order of name, lists whose order means nothing sorted, and definitions as their server gave them. */
+export function canonicalLock(lock: Lock): Lock {
+  const { lockVersion, gateway, registry, recipients, secrets, groups, keys, servers, ...others } = lock;
   return {
-    spec: withSortedKeys(server.spec),
+    lockVersion,
+    gateway: withSortedKeys(withSets(gateway, ['allowedHosts', 'allowedOrigins', 'alwaysList'])),
+    registry,
+    ...withSortedKeys(others),
+    recipients: asSet(recipients),
+    secrets: withSortedKeys(secrets),
+    groups: mapSorted(groups, (group) => withSortedKeys(withSets(group, ['allow', 'block']))),
+    keys: mapSorted(keys, (key) => withSortedKeys(withSets(key, ['groups']))),
+    servers: mapSorted(servers, canonicalServer),
+  };
+}
+
+/** The same JSON, with each character that a reader could not see written as an escape. */
+export function escapeInvisible(json: string): string {
+  return json.replace(INVISIBLE, (character) =>
+    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  );
+}
+
+function canonicalServer(server: LockedServer): LockedServer {
+  return {
+    spec: canonicalSpec(server.spec),
+    discoveredWith: server.discoveredWith && canonicalSpec(server.discoveredWith),
     pin: withSortedKeys(server.pin),
     protocol: withSortedKeys(server.protocol),
     capabilities: withSortedKeys(server.capabilities),
@@ -31,6 +63,20 @@ function orderServer(server: LockedServer): LockedServer {
   };
 }
 
-function escapeUnits(character: string): string {
-  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+function canonicalSpec(spec: ServerSpec): ServerSpec {
+  const tools = spec.tools && { tools: withSets(spec.tools, ['allow', 'block']) };
+  return withSortedKeys({ ...withSets(spec, ['network']), ...tools });
+}
+
+function withSets<T extends object>(value: T, fields: (keyof T)[]): T {
+  const lists = fields.flatMap((field) => (Array.isArray(value[field]) ? [[field, asSet(value[field])]] : []));
+  return { ...value, ...Object.fromEntries(lists) };
+}
+
+function asSet(list: string[]): string[] {
+  return [...new Set(list)].sort();
+}
+
+function mapSorted<T>(record: Record<string, T>, change: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(sortedEntries(record).map(([name, value]) => [name, change(value)]));
 }

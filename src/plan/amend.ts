@@ -1,0 +1,13 @@
+import type { Project } from '../base/project.js';
+import { withProjectLock } from '../lock/exclusive.js';
+import { readLock } from '../lock/read.js';
+import type { Lock } from '../lock/schema.js';
+import { writeLock } from '../lock/write.js';
+
+/** Makes one change to the lock, and applies no other pending edit. Before the first `apply` it does nothing. */
+export function amendLock(project: Project, change: (lock: Lock) => Lock): Promise<void> {
+  return withProjectLock(project, async () => {
+    const lock = await readLock(project);
+    if (lock) await writeLock(project, change(lock));
+  });
+}
