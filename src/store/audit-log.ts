@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { explain } from '../base/errors.js';
+import { log } from '../base/log.js';
+import type { Project } from '../base/project.js';
+import { parseDuration } from '../base/units.js';
+import type { GatewaySettings } from '../lock/schema.js';
+import { maskBody } from './audit/mask.js';
+import type { AuditRecord } from './audit/record.js';
+import { Spool } from './audit/spool.js';
+import { pruneSome, writeBatch } from './audit/write.js';
+import { type Database, openDatabase } from './database.js';
+
+export type { AuditRecord, Outcome } from './audit/record.js';
+
+export type AuditSettings = GatewaySettings['audit'];
+
+export interface AuditHealth {
+  /** Records that are not in the database yet. */
+  waiting: number;
+  /** Records that were dropped because the spool was full. */
+  lost: number;
+  /** Why the last write failed, until one succeeds. */
+  problem?: string;
+}
+
+const FLUSH_AFTER_MS = 200;
+const RETRY_AFTER_MS = 1000;
+const PRUNE_EVERY_MS = 3_600_000;
+const CLOSE_PATIENCE_MS = 10_000;
+
+/** Writes records in batches, off the call path. The database is opened for the first of them. */
+export class AuditLog {
+  /** May be replaced when the lock changes. */
+  settings: AuditSettings;
+  readonly #project: Project;
+  readonly #id = randomUUID();
+  readonly #spool = new Spool();
+  readonly #hourly = setInterval(() => this.#schedule(0), PRUNE_EVERY_MS).unref();
+  #database: Database | undefined;
+  /** Set from when a flush is due until it has ended. */
+  #timer: NodeJS.Timeout | undefined;
+  #flushing: Promise<void> = Promise.resolve();
+  #problem: string | undefined;
+  #lossReported = 0;
+  #pruned = { time: 0, retention: '' };
+  #closed = false;
+
+  constructor(project: Project, settings: AuditSettings) {
+    this.#project = project;
+    this.settings = settings;
+  }
+
+  /** Never waits and never throws. */
+  record(entry: AuditRecord): void {
+    const args = this.settings.arguments && entry.arguments !== undefined ? maskBody(entry.arguments) : undefined;
+    const result = this.settings.results && entry.result !== undefined ? maskBody(entry.result) : undefined;
+    this.#spool.add(entry, args, result);
+    this.#schedule(FLUSH_AFTER_MS);
+  }
+
+  health(): AuditHealth {
+    return { waiting: this.#spool.waiting, lost: this.#spool.lost, problem: this.#problem };
+  }
+
+  /** Writes all that is waiting. If the database stays away, it logs how many records that cost. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#hourly);
+    clearTimeout(this.#timer);
+    const deadline = Date.now() + CLOSE_PATIENCE_MS;
+    await this.#flushing;
+    while (this.#spool.waiting > 0 && !(this.#problem && Date.now() > deadline)) {
+      await this.#flush();
+      if (this.#problem) await sleep(RETRY_AFTER_MS);
+    }
+    if (this.#spool.waiting > 0) log.error(`${this.#spool.waiting} audit records are lost: ${this.#problem}`);
+    await this.#database?.close();
+    this.#database = undefined;
+  }
+
+  #schedule(delayMs: number): void {
+    if (this.#timer || this.#closed) return;
+    this.#timer = setTimeout(async () => {
+      this.#flushing = this.#flush();
+      await this.#flushing;
+      this.#timer = undefined;
+      if (this.#problem) this.#schedule(RETRY_AFTER_MS);
+      else if (this.#spool.waiting > 0 || this.#pruneIsDue()) this.#schedule(FLUSH_AFTER_MS);
+    }, delayMs).unref();
+  }
+
+  async #flush(): Promise<void> {
+    try {
+      this.#database ??= await openDatabase(this.#project);
+      await this.#writeBacklog(this.#database);
+      if (this.#pruneIsDue() && !this.#closed) await this.#prune(this.#database);
+      if (this.#problem) log.info('The audit database is back.');
+      this.#problem = undefined;
+    } catch (error) {
+      if (!this.#problem) log.warn(`Audit records wait in memory: ${explain(error)}`);
+      this.#problem = explain(error);
+    }
+    if (this.#spool.lost > this.#lossReported) log.error(`The audit spool is full: ${this.#spool.lost} records lost.`);
+    this.#lossReported = this.#spool.lost;
+  }
+
+  async #writeBacklog(database: Database): Promise<void> {
+    do {
+      const batch = this.#spool.next();
+      if (!batch) return;
+      await writeBatch(database, { id: this.#id, lost: this.#spool.lost }, batch);
+      this.#spool.written(batch);
+    } while (this.#spool.hasBacklog);
+  }
+
+  #pruneIsDue(): boolean {
+    return this.#pruned.retention !== this.settings.retention || Date.now() - this.#pruned.time > PRUNE_EVERY_MS / 2;
+  }
+
+  async #prune(database: Database): Promise<void> {
+    const now = { time: Date.now(), retention: this.settings.retention };
+    const hasMore = await pruneSome(database, Math.max(0, now.time - parseDuration(now.retention)));
+    if (!hasMore) this.#pruned = now;
+  }
+}

@@ -1,0 +1,108 @@
+import { hash } from 'node:crypto';
+import { redact } from '../../base/redact.js';
+import { MIB } from '../../base/units.js';
+import { storable } from './mask.js';
+import type { AuditRecord } from './record.js';
+
+const MAX_SPOOL_BYTES = 32 * MIB;
+const BATCH_BYTES = 128 * 1024;
+/** About what the numbers of one call take as JSON. */
+const CALL_BYTES = 56;
+const MAX_NAME_LENGTH = 256;
+const MAX_KNOWN_KINDS = 10_000;
+
+/** A kind is written again after this long, so that retention can tell which are still in use. */
+export const KIND_REFRESH_MS = 3_600_000;
+
+/** Records on their way to the database, as two JSON arrays of rows. */
+export interface Batch {
+  number: number;
+  count: number;
+  bytes: number;
+  kinds: string;
+  calls: string;
+}
+
+/** Holds records until they are written. When it is full, new ones are counted and dropped. */
+export class Spool {
+  waiting = 0;
+  lost = 0;
+  readonly #batches: Batch[] = [];
+  readonly #kindIds = new Map<string, string>();
+  #kindsKnownSince = 0;
+  readonly #kinds = new Map<string, (string | number)[]>();
+  #calls: (string | number | undefined)[][] = [];
+  #openBytes = 0;
+  #sealedBytes = 0;
+  #sealed = 0;
+
+  /** `args` and `result` are already masked. */
+  add(record: AuditRecord, args: string | undefined, result: string | undefined): void {
+    if (this.#sealedBytes >= MAX_SPOOL_BYTES) {
+      this.lost++;
+      return;
+    }
+    const { time, durationMs, requestBytes, resultBytes } = record;
+    const kind = this.#kindOf(record);
+    const micros = whole(durationMs * 1000);
+    const call: (string | number | undefined)[] = [whole(time), kind, micros, whole(requestBytes), whole(resultBytes)];
+    if (args !== undefined || result !== undefined) call.push(args, result);
+    this.#calls.push(call);
+    this.waiting++;
+    this.#openBytes += CALL_BYTES + (args?.length ?? 0) + (result?.length ?? 0);
+    if (this.#openBytes >= BATCH_BYTES) this.#seal();
+  }
+
+  /** Whether a whole batch is waiting, as opposed to the start of one. */
+  get hasBacklog(): boolean {
+    return this.#batches.length > 0;
+  }
+
+  /** The oldest batch. It stays, unchanged, until {@link written} is called. */
+  next(): Batch | undefined {
+    if (!this.hasBacklog && this.#calls.length > 0) this.#seal();
+    return this.#batches[0];
+  }
+
+  written(batch: Batch): void {
+    this.#batches.shift();
+    this.#sealedBytes -= batch.bytes;
+    this.waiting -= batch.count;
+  }
+
+  #seal(): void {
+    const kinds = JSON.stringify([...this.#kinds.values()]);
+    const calls = JSON.stringify(this.#calls);
+    const bytes = kinds.length + calls.length;
+    this.#batches.push({ number: ++this.#sealed, count: this.#calls.length, bytes, kinds, calls });
+    this.#sealedBytes += bytes;
+    this.#openBytes = 0;
+    this.#kinds.clear();
+    this.#calls = [];
+  }
+
+  /** The id is a hash of the fields, so replicas agree on it without asking the database. */
+  #kindOf({ time, key, owner, server, tool, method, outcome, lock }: AuditRecord): string {
+    if (this.#kindIds.size >= MAX_KNOWN_KINDS || time - this.#kindsKnownSince > KIND_REFRESH_MS) {
+      this.#kindIds.clear();
+      this.#kindsKnownSince = time;
+    }
+    const name = `${key}\0${owner}\0${server}\0${tool}\0${method}\0${outcome}\0${lock}`;
+    const known = this.#kindIds.get(name);
+    if (known !== undefined) return known;
+    // A refused request chooses its own server, tool and method, of any length and content.
+    const asked = [server, tool, method].map(redact);
+    const fields = [key, owner, ...asked, outcome, lock].map((field) => storable(field, MAX_NAME_LENGTH));
+    const text = JSON.stringify(fields);
+    const id = hash('sha256', text, 'buffer').readBigInt64BE().toString();
+    if (name.length <= 4 * MAX_NAME_LENGTH) this.#kindIds.set(name, id);
+    this.#kinds.set(id, [id, whole(time), ...fields]);
+    this.#openBytes += text.length;
+    return id;
+  }
+}
+
+/** One value that the database refuses would hold up every record behind it. */
+function whole(number: number): number {
+  return Number.isFinite(number) ? Math.round(number) : 0;
+}

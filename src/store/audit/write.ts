@@ -1,0 +1,54 @@
+import type { Connection } from '../connection.js';
+import { type Batch, KIND_REFRESH_MS } from './spool.js';
+
+const PRUNE_ROWS = 10_000;
+
+/** One run of one gateway. */
+export interface Writer {
+  id: string;
+  /** How many records it has dropped so far. */
+  lost: number;
+}
+
+/**
+ * Stores a batch, unless an earlier attempt did and only its answer was lost. Writers take turns, so that ids become
+ * visible in order and a follower misses none.
+ */
+export async function writeBatch(connection: Connection, writer: Writer, batch: Batch): Promise<void> {
+  const rows = connection.dialect.membersOf('$1');
+  const integer = (index: number): string => `CAST(value->>${index} AS BIGINT)`;
+  await connection.write(async (query) => {
+    const claimed = await query(
+      `INSERT INTO yusetu_audit_writers AS old VALUES ($1, $2, $3, $4)
+      ON CONFLICT (id) DO UPDATE SET batch = excluded.batch, lost = excluded.lost, time = excluded.time
+      WHERE old.batch < excluded.batch RETURNING id`,
+      [writer.id, batch.number, writer.lost, Date.now()],
+    );
+    if (claimed.length === 0) return;
+    if (batch.kinds !== '[]') {
+      await query(
+        `INSERT INTO yusetu_audit_kinds AS old
+        SELECT ${integer(0)}, ${integer(1)}, value->>2, value->>3, value->>4, value->>5, value->>6, value->>7, value->>8
+        FROM ${rows} WHERE true ON CONFLICT (id) DO UPDATE SET used = excluded.used WHERE old.used < excluded.used`,
+        [batch.kinds],
+      );
+    }
+    await query(
+      `INSERT INTO yusetu_audit_calls (time, kind, micros, request_bytes, result_bytes, arguments, result)
+      SELECT ${[0, 1, 2, 3, 4].map(integer).join(', ')}, value->>5, value->>6 FROM ${rows}`,
+      [batch.calls],
+    );
+  }, 'audit');
+}
+
+/** Deletes some records from before `cutoff`, few enough that no writer waits long. Says whether more are left. */
+export function pruneSome(connection: Connection, cutoff: number): Promise<boolean> {
+  return connection.write(async (query) => {
+    const old = 'SELECT id FROM yusetu_audit_calls WHERE time < $1 ORDER BY time';
+    await query(`DELETE FROM yusetu_audit_calls WHERE id IN (${old} LIMIT ${PRUNE_ROWS})`, [cutoff]);
+    if ((await query(`${old} LIMIT 1`, [cutoff])).length > 0) return true;
+    await query('DELETE FROM yusetu_audit_kinds WHERE used < $1', [cutoff - 2 * KIND_REFRESH_MS]);
+    await query('DELETE FROM yusetu_audit_writers WHERE time < $1', [cutoff - KIND_REFRESH_MS]);
+    return false;
+  }, 'audit');
+}

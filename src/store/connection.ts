@@ -1,0 +1,25 @@
+export type Value = string | number | null;
+
+/** Runs one statement. Its parameters are `$1`, `$2` and so on. */
+export type Query = <Row>(sql: string, values?: Value[]) => Promise<Row[]>;
+
+/** The few places where the two databases differ. */
+export interface Dialect {
+  /** The type of a primary key that counts up and never repeats. */
+  serial: string;
+  /** The database's time in milliseconds since 1970, so that replicas need not agree on the time. */
+  now: string;
+  /** A table whose one column, `value`, holds the members of the JSON array in this parameter. */
+  membersOf(parameter: string): string;
+}
+
+export interface Connection {
+  /** Names the database in messages. It holds no password. */
+  name: string;
+  dialect: Dialect;
+  /** For a statement that only reads. */
+  query: Query;
+  /** A transaction that changes something. Those with the same `turn` run one after another, across processes. */
+  write<T>(work: (query: Query) => Promise<T>, turn?: string): Promise<T>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,59 @@
+import { join } from 'node:path';
+import { messageOf, YusetuError } from '../base/errors.js';
+import { ensureDataDir, type Project } from '../base/project.js';
+import type { Connection } from './connection.js';
+import { migrate } from './migrations.js';
+import { Records } from './records.js';
+
+export interface Database extends Connection {
+  /** The records of one feature, such as `logins`. */
+  records(space: string): Records;
+}
+
+/** Whether the database is one that replicas can share. */
+export function hasSharedDatabase(): boolean {
+  return Boolean(process.env.YUSETU_DATABASE_URL);
+}
+
+/** PostgreSQL if `YUSETU_DATABASE_URL` is set, else SQLite in the data folder. The caller closes it. */
+export async function openDatabase(project: Project): Promise<Database> {
+  const url = process.env.YUSETU_DATABASE_URL;
+  const name = url ? withoutCredentials(url) : join(project.dataDir, 'yusetu.db');
+  let connection: Connection | undefined;
+  try {
+    if (!url) ensureDataDir(project);
+    const opened = url
+      ? (await import('./postgres.js')).connectPostgres(url, name)
+      : await (await import('./sqlite.js')).connectSqlite(name);
+    connection = opened;
+    await migrate(opened);
+    return { ...opened, records: (space) => new Records(opened, space) };
+  } catch (cause) {
+    await connection?.close();
+    if (cause instanceof YusetuError) throw cause;
+    throw new YusetuError('DATABASE_UNAVAILABLE', `Cannot open the database ${name}: ${messageOf(cause)}.`, {
+      hint: url
+        ? 'Check YUSETU_DATABASE_URL, and that PostgreSQL is running.'
+        : 'Check the file and its folder, or choose another folder with YUSETU_DATA_DIR.',
+      cause,
+    });
+  }
+}
+
+/** Opens the database for as long as `work` takes. */
+export async function withDatabase<T>(project: Project, work: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDatabase(project);
+  try {
+    return await work(database);
+  } finally {
+    await database.close();
+  }
+}
+
+function withoutCredentials(url: string): string {
+  const parsed = URL.parse(url);
+  if (parsed && /^postgres(ql)?:$/.test(parsed.protocol)) return `${parsed.protocol}//${parsed.host}${parsed.pathname}`;
+  throw new YusetuError('BAD_DATABASE_URL', 'YUSETU_DATABASE_URL is not a PostgreSQL URL.', {
+    hint: 'Write it as postgres://USER:PASSWORD@HOST/DATABASE, with special characters in the password percent-encoded.',
+  });
+}

@@ -1,0 +1,54 @@
+import { YusetuError } from '../base/errors.js';
+import type { Connection, Dialect, Query } from './connection.js';
+
+/** The statements that lead to each version, in order. A released entry is never edited: add another. */
+const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
+  ({ serial }) => [
+    `CREATE TABLE yusetu_records (
+      space TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, expires BIGINT NOT NULL, PRIMARY KEY (space, name))`,
+    'CREATE INDEX yusetu_records_expires ON yusetu_records (expires)',
+    // What many calls have in common is stored once, as a kind, so that a call is a row of a few numbers.
+    `CREATE TABLE yusetu_audit_kinds (
+      id BIGINT PRIMARY KEY, used BIGINT NOT NULL, key TEXT NOT NULL, owner TEXT NOT NULL, server TEXT NOT NULL,
+      tool TEXT NOT NULL, method TEXT NOT NULL, outcome TEXT NOT NULL, lock TEXT NOT NULL)`,
+    `CREATE TABLE yusetu_audit_calls (
+      id ${serial}, time BIGINT NOT NULL, kind BIGINT NOT NULL, micros BIGINT NOT NULL,
+      request_bytes BIGINT NOT NULL, result_bytes BIGINT NOT NULL, arguments TEXT, result TEXT)`,
+    'CREATE INDEX yusetu_audit_calls_time ON yusetu_audit_calls (time)',
+    `CREATE TABLE yusetu_audit_writers (
+      id TEXT PRIMARY KEY, batch BIGINT NOT NULL, lost BIGINT NOT NULL, time BIGINT NOT NULL)`,
+    `CREATE VIEW yusetu_audit AS
+      SELECT c.id, time, key, owner, server, tool, method, outcome, micros, request_bytes, result_bytes, lock,
+        arguments, result
+      FROM yusetu_audit_calls c JOIN yusetu_audit_kinds k ON k.id = c.kind`,
+  ],
+];
+
+/** Brings the tables up to date. Of several processes that try at once, one does it and the rest find it done. */
+export async function migrate(connection: Connection): Promise<void> {
+  // Looking first spares the usual case a write lock. In a new database the table is missing.
+  const found = await versionOf(connection.query).catch(() => 0);
+  if (found === MIGRATIONS.length) return;
+  await connection.write(async (query) => {
+    await query('CREATE TABLE IF NOT EXISTS yusetu_migrations (version INTEGER PRIMARY KEY)');
+    let version = await versionOf(query);
+    if (version > MIGRATIONS.length) throw tooNew(connection.name, version);
+    for (const migration of MIGRATIONS.slice(version)) {
+      for (const statement of migration(connection.dialect)) await query(statement);
+      await query('INSERT INTO yusetu_migrations VALUES ($1)', [++version]);
+    }
+  }, 'migrations');
+}
+
+async function versionOf(query: Query): Promise<number> {
+  const [row] = await query<{ version: number | null }>('SELECT max(version) AS version FROM yusetu_migrations');
+  return row?.version ?? 0;
+}
+
+function tooNew(name: string, version: number): YusetuError {
+  return new YusetuError(
+    'DATABASE_TOO_NEW',
+    `The database ${name} is at version ${version}, from a newer Yūsetu; this one knows version ${MIGRATIONS.length}.`,
+    { hint: 'Upgrade Yūsetu.' },
+  );
+}

@@ -1,0 +1,74 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Sqlite from 'libsql/promise';
+import { codeOf } from '../base/errors.js';
+import type { Connection, Dialect, Query, Value } from './connection.js';
+
+const LOCK_WAIT_MS = 5000;
+
+const dialect: Dialect = {
+  serial: 'INTEGER PRIMARY KEY AUTOINCREMENT',
+  now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+  membersOf: (parameter) => `json_each(${parameter})`,
+};
+
+interface Statement {
+  all(values: Value[]): Promise<unknown[]>;
+}
+
+/**
+ * libsql runs a statement up to its first row on a thread of its own, so waiting for a lock, writing, sorting and
+ * summing never hold up the event loop, and no worker is needed.
+ */
+export async function connectSqlite(path: string): Promise<Connection> {
+  if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+  const sqlite = new Sqlite(path, { timeout: LOCK_WAIT_MS });
+  await useWriteAheadLog(sqlite);
+
+  const statements = new Map<string, Statement>();
+  const run: Query = async <Row>(sql: string, values: Value[] = []) => {
+    const statement: Statement = statements.get(sql) ?? (await sqlite.prepare(sql.replaceAll('$', '?')));
+    statements.set(sql, statement);
+    return (await statement.all(values)) as Row[];
+  };
+
+  let last: Promise<unknown> = Promise.resolve();
+  const inTurn = <T>(work: () => Promise<T>): Promise<T> => {
+    const result = last.then(work);
+    last = result.catch(() => {});
+    return result;
+  };
+
+  return {
+    name: path,
+    dialect,
+    query: (sql, values) => inTurn(() => run(sql, values)),
+    write: (work) =>
+      inTurn(async () => {
+        await sqlite.exec('BEGIN IMMEDIATE');
+        try {
+          const result = await work(run);
+          await sqlite.exec('COMMIT');
+          return result;
+        } catch (error) {
+          // SQLite has already rolled back after some failures, such as a full disk.
+          await sqlite.exec('ROLLBACK').catch(() => {});
+          throw error;
+        }
+      }),
+    close: () => inTurn(async () => sqlite.close()),
+  };
+}
+
+/** When two processes switch a new file at once, SQLite refuses one of them without waiting. */
+async function useWriteAheadLog(sqlite: Sqlite): Promise<void> {
+  const deadline = Date.now() + LOCK_WAIT_MS;
+  for (;;) {
+    try {
+      return await sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE');
+    } catch (error) {
+      if (!codeOf(error)?.startsWith('SQLITE_BUSY') || Date.now() > deadline) throw error;
+      await sleep(10);
+    }
+  }
+}

@@ -1,0 +1,109 @@
+import { expect, test } from 'vitest';
+import type { Project } from '../../src/base/project.js';
+import { rememberSecret } from '../../src/base/redact.js';
+import { Spool } from '../../src/store/audit/spool.js';
+import { writeBatch } from '../../src/store/audit/write.js';
+import { AuditLog } from '../../src/store/audit-log.js';
+import { withDatabase } from '../../src/store/database.js';
+import { AUDIT_DEFAULTS, auditRecord, describeEachDatabase, emptyProject } from '../support/databases.js';
+
+const stored = (project: Project) =>
+  withDatabase(project, ({ query }) => query<any>('SELECT * FROM yusetu_audit ORDER BY id'));
+
+describeEachDatabase(
+  () => {
+    test('a clean stop loses nothing, and keeps the order', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, AUDIT_DEFAULTS);
+      for (let i = 0; i < 10_000; i++) log.record(auditRecord({ requestBytes: i, tool: `tool${i % 7}` }));
+      await log.close();
+      const rows = await stored(project);
+      expect(rows).toHaveLength(10_000);
+      expect(rows.every((row, i) => row.request_bytes === i && row.tool === `tool${i % 7}`)).toBe(true);
+      expect(rows[0]).toMatchObject({ key: 'laptop', owner: 'ada', outcome: 'ok', micros: 1500, result_bytes: 2000 });
+    });
+
+    test('arguments and results are stored only by choice, and masked', async () => {
+      rememberSecret('correct-horse');
+      const project = emptyProject();
+      const log = new AuditLog(project, AUDIT_DEFAULTS);
+      const record = auditRecord({ arguments: '{"note":"correct-horse"}', result: '{"content":[]}' });
+      log.record(record);
+      log.settings = { ...AUDIT_DEFAULTS, arguments: true };
+      log.record(record);
+      log.settings = { ...AUDIT_DEFAULTS, results: true };
+      log.record(record);
+      await log.close();
+      expect((await stored(project)).map((row) => [row.arguments, row.result])).toEqual([
+        [null, null],
+        ['{"note":"[secret]"}', null],
+        [null, '{"content":[]}'],
+      ]);
+    });
+
+    test('a hostile name holds up no other record', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, AUDIT_DEFAULTS);
+      const tools = ["'); DROP TABLE x; --", 'nul\0', 'half\ud800', `${'x'.repeat(255)}🙂${'y'.repeat(1e6)}`, 'read'];
+      for (const tool of tools) log.record(auditRecord({ tool, durationMs: Number.NaN }));
+      await log.close();
+      const expected = [tools[0], 'nul\uFFFD', 'half\uFFFD', `${'x'.repeat(255)}\uFFFD…`, 'read'];
+      expect((await stored(project)).map((row) => row.tool)).toEqual(expected);
+    });
+
+    test('a batch that is sent again is stored once', async () => {
+      const project = emptyProject();
+      const spool = new Spool();
+      spool.add(auditRecord(), undefined, undefined);
+      const send = () => withDatabase(project, (database) => writeBatch(database, { id: 'w', lost: 0 }, spool.next()!));
+      await Promise.all([send(), send()]);
+      expect(await stored(project)).toHaveLength(1);
+    });
+
+    test('records past the retention are deleted', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, { ...AUDIT_DEFAULTS, retention: '1d' });
+      for (let i = 0; i < 12_000; i++) log.record(auditRecord({ time: Date.now() - 2 * 86_400_000, tool: 'old' }));
+      log.record(auditRecord());
+      const kinds = () => withDatabase(project, ({ query }) => query('SELECT tool FROM yusetu_audit_kinds'));
+      await expect.poll(kinds, { interval: 200 }).toEqual([{ tool: 'read' }]);
+      await log.close();
+      expect(await stored(project)).toMatchObject([{ tool: 'read' }]);
+    });
+
+    test('records wait while another process holds the lock', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, AUDIT_DEFAULTS);
+      const hold = async () => {
+        log.record(auditRecord());
+        await new Promise((resolve) => setTimeout(resolve, 600));
+        expect(log.health().waiting).toBe(1);
+      };
+      await withDatabase(project, ({ write }) => write(hold, 'audit'));
+      await expect.poll(() => log.health().waiting).toBe(0);
+      await log.close();
+      expect(await stored(project)).toHaveLength(1);
+    });
+  },
+  (server) => {
+    test('while the database is away, records wait in a bounded spool and losses are counted', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, { ...AUDIT_DEFAULTS, arguments: true });
+      log.record(auditRecord());
+      await expect.poll(() => log.health().waiting).toBe(0);
+      await server().stop();
+      const large = JSON.stringify({ text: 'word '.repeat(3000) });
+      for (let i = 0; i < 2500; i++) log.record(auditRecord({ arguments: large }));
+      await expect.poll(() => log.health().problem).toBeDefined();
+      const { waiting, lost } = log.health();
+      expect(lost).toBeGreaterThan(0);
+      expect(waiting + lost).toBe(2500);
+
+      await server().restart();
+      await expect.poll(() => log.health()).toEqual({ waiting: 0, lost, problem: undefined });
+      await log.close();
+      expect(await server().query('SELECT count(*)::int FROM yusetu_audit')).toEqual([{ count: waiting + 1 }]);
+      expect(await server().query('SELECT lost::int FROM yusetu_audit_writers')).toEqual([{ lost }]);
+    });
+  },
+);
