@@ -1,0 +1,65 @@
+import { log } from '../base/log.js';
+import type { Project } from '../base/project.js';
+import { sharedRecords } from '../store/shared-records.js';
+import type { Challenge } from './authority.js';
+import { isFor, type Login, type LoginId, type LoginTarget } from './login.js';
+
+const CHALLENGE_LIFETIME_MS = 7 * 86_400_000;
+
+const reported = new Set<string>();
+
+/** The login for this target, if there is one that was made with its settings. */
+export async function readLogin(target: LoginTarget): Promise<Login | undefined> {
+  const name = recordName(target);
+  const sealed = await (await sharedRecords(target.project, 'logins')).get(name);
+  if (sealed === undefined) return undefined;
+  const { unseal } = await import('../store/sealed.js');
+  const login = await unseal<Login>(target.project, `login ${name}`, sealed);
+  if (!login && !reported.has(name)) {
+    reported.add(name);
+    log.warn(`A login to ${target.name} was stored under another state key. Replicas need the same YUSETU_STATE_KEY.`);
+  }
+  return login && isFor(login, target) ? login : undefined;
+}
+
+export async function writeLogin(target: LoginTarget, login: Login): Promise<void> {
+  const name = recordName(target);
+  const { seal } = await import('../store/sealed.js');
+  await (await sharedRecords(target.project, 'logins')).set(name, await seal(target.project, `login ${name}`, login));
+}
+
+/** Says whether there was one. */
+export async function deleteLogin(project: Project, id: LoginId): Promise<boolean> {
+  return (await (await sharedRecords(project, 'logins')).take(recordName(id))) !== undefined;
+}
+
+export async function listLogins(project: Project): Promise<LoginId[]> {
+  const records = await (await sharedRecords(project, 'logins')).all();
+  return [...records.keys()].sort().map((record) => {
+    const [name, user] = JSON.parse(record) as [string, string | null];
+    return { name, user: user ?? undefined };
+  });
+}
+
+/** Every change to a login takes its turn, across processes, so that a refresh never undoes a logout or a new login. */
+export async function inTurn<T>(project: Project, id: LoginId, work: () => Promise<T>): Promise<T> {
+  return (await sharedRecords(project, 'login-leases')).withLease(recordName(id), work);
+}
+
+/** What the server asked for when it refused a call is kept for the next login, which happens elsewhere. */
+export async function writeChallenge(target: LoginTarget, challenge: Challenge): Promise<void> {
+  const challenges = await sharedRecords(target.project, 'login-challenges');
+  await challenges.set(recordName(target), JSON.stringify(challenge), CHALLENGE_LIFETIME_MS);
+}
+
+export async function readChallenge(target: LoginTarget): Promise<Challenge> {
+  return JSON.parse((await (await sharedRecords(target.project, 'login-challenges')).get(recordName(target))) ?? '{}');
+}
+
+export async function deleteChallenge(project: Project, id: LoginId): Promise<void> {
+  await (await sharedRecords(project, 'login-challenges')).take(recordName(id));
+}
+
+export function recordName({ name, user }: LoginId): string {
+  return JSON.stringify([name, user ?? null]);
+}
