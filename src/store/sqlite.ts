@@ -5,6 +5,7 @@ import { codeOf } from '../base/errors.js';
 import type { Connection, Dialect, Query, Value } from './connection.js';
 
 const LOCK_WAIT_MS = 5000;
+const MAX_STATEMENTS = 100;
 
 const dialect: Dialect = {
   serial: 'INTEGER PRIMARY KEY AUTOINCREMENT',
@@ -24,9 +25,12 @@ export async function connectSqlite(path: string): Promise<Connection> {
   if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
   const sqlite = new Sqlite(path, { timeout: LOCK_WAIT_MS });
   await useWriteAheadLog(sqlite);
+  // Large sorts go to a file, not to memory, and LIKE minds case as it does in PostgreSQL.
+  await sqlite.exec('PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE; PRAGMA case_sensitive_like = ON');
 
   const statements = new Map<string, Statement>();
   const run: Query = async <Row>(sql: string, values: Value[] = []) => {
+    if (statements.size > MAX_STATEMENTS) statements.clear();
     const statement: Statement = statements.get(sql) ?? (await sqlite.prepare(sql.replaceAll('$', '?')));
     statements.set(sql, statement);
     return (await statement.all(values)) as Row[];
@@ -65,7 +69,7 @@ async function useWriteAheadLog(sqlite: Sqlite): Promise<void> {
   const deadline = Date.now() + LOCK_WAIT_MS;
   for (;;) {
     try {
-      return await sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE');
+      return await sqlite.exec('PRAGMA journal_mode = WAL');
     } catch (error) {
       if (!codeOf(error)?.startsWith('SQLITE_BUSY') || Date.now() > deadline) throw error;
       await sleep(10);

@@ -12,6 +12,11 @@ export const OUTCOMES = [
 /** `tool-error` is a result with `isError`; `error` is a protocol error, or a server that could not be reached. */
 export type Outcome = (typeof OUTCOMES)[number];
 
+/** The outcomes of requests that reached no server. */
+export const REFUSALS: readonly Outcome[] = ['refused', 'rate-limited', 'unauthorized'];
+
+export const FAILURES: readonly Outcome[] = ['tool-error', 'error', 'timeout'];
+
 /** One call or refusal. What is not known, such as the key of a stranger, is the empty string. */
 export interface AuditRecord {
   /** When the request arrived, in milliseconds since 1970. */

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection } from '../connection.js';
+import { type AuditFilter, Bindings, conditionOf } from './filter.js';
+import { type AuditRecord, REFUSALS } from './record.js';
+
+const PAGE_ROWS = 500;
+const FOLLOW_EVERY_MS = 500;
+
+/** Ids count up in the order in which records were stored. */
+export interface StoredRecord extends AuditRecord {
+  id: number;
+}
+
+/** The ids above `after`, up to and including `last`. */
+interface Span {
+  after: number;
+  last: number;
+}
+
+/** Pages of the matching records, oldest first. With a limit, they are the newest that many. */
+export async function* readRecords(
+  connection: Connection,
+  filter: AuditFilter,
+  { limit, follow }: { limit?: number; follow?: boolean } = {},
+): AsyncGenerator<StoredRecord[]> {
+  const newest = await newestId(connection);
+  let span = await spanOf(connection, filter, newest);
+  if (limit !== undefined) span.after = await idBeforeNewest(connection, filter, span, limit);
+  for (;;) {
+    const page = await readPage(connection, filter, span, `ASC LIMIT ${PAGE_ROWS}`);
+    if (page.length > 0) yield page;
+    span.after = page[PAGE_ROWS - 1]?.id ?? span.last;
+    if (span.after < span.last) continue;
+    if (!follow) return;
+    await sleep(FOLLOW_EVERY_MS);
+    span = { after: Math.max(span.last, newest), last: await newestId(connection) };
+  }
+}
+
+/** One page, newest first, of the records whose id is below `before`. */
+export async function readNewest(
+  connection: Connection,
+  filter: AuditFilter,
+  limit: number,
+  before?: number,
+): Promise<StoredRecord[]> {
+  const span = await spanOf(connection, filter, before === undefined ? await newestId(connection) : before - 1);
+  return readPage(connection, filter, span, `DESC LIMIT ${limit}`);
+}
+
+/** Each tool that a key has called, whatever came of it, unless it was refused. */
+export function readUsedTools(
+  connection: Connection,
+  filter: AuditFilter,
+): Promise<Pick<AuditRecord, 'key' | 'server' | 'tool'>[]> {
+  const bindings = new Bindings();
+  return connection.query(
+    `SELECT DISTINCT key, server, tool FROM yusetu_audit_kinds
+    WHERE method = 'tools/call' AND outcome NOT IN ('${REFUSALS.join("', '")}')
+      AND id IN (SELECT kind FROM yusetu_audit_calls WHERE ${conditionOf(filter, bindings)})`,
+    bindings.values,
+  );
+}
+
+/** How many records the gateways that wrote since then say they have dropped. */
+export async function readLosses(connection: Connection, since = 0): Promise<number> {
+  const sql = 'SELECT sum(lost) AS number FROM yusetu_audit_writers WHERE time >= $1';
+  return (await numberFrom(connection, sql, [since])) ?? 0;
+}
+
+async function newestId(connection: Connection): Promise<number> {
+  return (await numberFrom(connection, 'SELECT max(id) AS number FROM yusetu_audit_calls', [])) ?? 0;
+}
+
+/** Skips the records before the filter's start by the index on time, so that pages can go by id alone. */
+async function spanOf(connection: Connection, { since }: AuditFilter, last: number): Promise<Span> {
+  if (since === undefined) return { after: 0, last };
+  const sql = 'SELECT min(+id) - 1 AS number FROM yusetu_audit_calls WHERE time >= $1';
+  return { after: (await numberFrom(connection, sql, [since])) ?? last, last };
+}
+
+async function idBeforeNewest(connection: Connection, filter: AuditFilter, span: Span, count: number): Promise<number> {
+  const bindings = new Bindings();
+  const sql = `SELECT id AS number ${fromSpan(filter, span, bindings)} ORDER BY id DESC LIMIT 1 OFFSET ${count}`;
+  return (await numberFrom(connection, sql, bindings.values)) ?? span.after;
+}
+
+async function readPage(
+  connection: Connection,
+  filter: AuditFilter,
+  span: Span,
+  order: `${'ASC' | 'DESC'} LIMIT ${number}`,
+): Promise<StoredRecord[]> {
+  const bindings = new Bindings();
+  // Materialised, the search ends before the first row, which SQLite reaches off the event loop.
+  const rows = await connection.query<StoredRecord>(
+    `WITH page AS MATERIALIZED (SELECT * ${fromSpan(filter, span, bindings)} ORDER BY id ${order})
+    SELECT page.id, time, key, owner, server, tool, method, outcome, micros / 1000.0 AS "durationMs",
+      request_bytes AS "requestBytes", result_bytes AS "resultBytes", lock, arguments, result
+    FROM page JOIN yusetu_audit_kinds kinds ON kinds.id = kind ORDER BY page.id ${order}`,
+    bindings.values,
+  );
+  for (const row of rows) {
+    row.arguments ??= undefined;
+    row.result ??= undefined;
+  }
+  return rows;
+}
+
+function fromSpan(filter: AuditFilter, { after, last }: Span, bindings: Bindings): string {
+  return `FROM yusetu_audit_calls
+    WHERE id > ${bindings.add(after)} AND id <= ${bindings.add(last)} AND ${conditionOf(filter, bindings, '+time')}`;
+}
+
+async function numberFrom(
+  connection: Connection,
+  sql: string,
+  values: Bindings['values'],
+): Promise<number | undefined> {
+  const [row] = await connection.query<{ number: number | null }>(sql, values);
+  return row?.number ?? undefined;
+}

@@ -1,0 +1,76 @@
+import type { Connection } from '../connection.js';
+import { type AuditFilter, Bindings, conditionOf } from './filter.js';
+import { FAILURES, type Outcome, REFUSALS } from './record.js';
+
+export const GROUPINGS = ['tool', 'server', 'key', 'owner', 'outcome', 'lock'] as const;
+export type Grouping = (typeof GROUPINGS)[number];
+
+export interface Totals {
+  calls: number;
+  failed: number;
+  refused: number;
+  /** Of the calls that reached a server, to two significant digits. */
+  p50Ms: number | null;
+  p95Ms: number | null;
+  requestBytes: number;
+  resultBytes: number;
+  lastTime: number;
+}
+
+/** Durations are cut to two digits, so that percentiles come from a few hundred bins and not from every call. */
+const BIN = `CASE WHEN micros < 100 THEN micros ${[1, 2, 3, 4, 5, 6]
+  .map((digits) => `WHEN micros < ${10 ** (digits + 2)} THEN micros - micros % ${10 ** digits}`)
+  .join(' ')} ELSE micros - micros % ${10 ** 7} END`;
+
+/** Totals for each tool, key or the like, the most called first. */
+export function summarize(
+  connection: Connection,
+  filter: AuditFilter,
+  by: Grouping,
+): Promise<(Totals & { name: string })[]> {
+  const name = by === 'tool' ? "CASE WHEN tool = '' THEN server ELSE server || '/' || tool END" : by;
+  return totalsBy(connection, filter, '0', name);
+}
+
+/** Totals for each step of time that has calls, named by its start. The totals over all of them are named 0. */
+export function summarizeOverTime(
+  connection: Connection,
+  filter: AuditFilter,
+  stepMs: number,
+): Promise<(Totals & { name: number })[]> {
+  const twice = 'CROSS JOIN (SELECT 0 AS factor UNION ALL SELECT 1) factors';
+  return totalsBy(connection, filter, `time - time % ${stepMs}`, 'step * factor', twice);
+}
+
+function totalsBy<Name>(
+  connection: Connection,
+  filter: AuditFilter,
+  step: string,
+  name: string,
+  join = '',
+): Promise<(Totals & { name: Name })[]> {
+  const bindings = new Bindings();
+  const callsThatAre = (outcomes: readonly Outcome[]): string =>
+    `CASE WHEN outcome IN ('${outcomes.join("', '")}') THEN calls ELSE 0 END`;
+  const percentile = (percent: number): string =>
+    `min(CASE WHEN served > 0 AND up_to * 100 >= served * ${percent} THEN bin END) / 1000.0`;
+  return connection.query(
+    `WITH bins AS (
+      SELECT kind, ${step} AS step, ${BIN} AS bin, count(*) AS calls,
+        sum(request_bytes) AS request_bytes, sum(result_bytes) AS result_bytes, max(time) AS last_time
+      FROM yusetu_audit_calls WHERE ${conditionOf(filter, bindings)} GROUP BY 1, 2, 3
+    ), named AS (
+      SELECT ${name} AS name, bins.*, ${callsThatAre(FAILURES)} AS failed, ${callsThatAre(REFUSALS)} AS refused
+      FROM bins JOIN yusetu_audit_kinds ON id = kind ${join}
+    ), ranked AS (
+      SELECT *, sum(calls - refused) OVER (PARTITION BY name ORDER BY bin) AS up_to,
+        sum(calls - refused) OVER (PARTITION BY name) AS served
+      FROM named
+    )
+    SELECT name, sum(calls) AS calls, sum(failed) AS failed, sum(refused) AS refused,
+      ${percentile(50)} AS "p50Ms", ${percentile(95)} AS "p95Ms",
+      sum(request_bytes) AS "requestBytes", sum(result_bytes) AS "resultBytes", max(last_time) AS "lastTime"
+    FROM ranked GROUP BY name ORDER BY 2 DESC, name`,
+    bindings.values,
+  );
+}
