@@ -12,9 +12,16 @@ export interface Engine {
   platform: string;
   /** Its socket, where it has one on this machine. */
   socketPath?: string;
+  /** Whether it sees this machine's files. */
+  local: boolean;
+  /** Whether it runs as an ordinary user, whom its containers see as root. */
+  rootless: boolean;
+  /** For the requests that dockerode cannot make. */
+  agent: Agent;
 }
 
 const ANSWER_TIMEOUT_MS = 20_000;
+const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 const OR_HOST = 'Or give the server `isolation: host` to run it unconfined.';
 
 let connection: Promise<Engine> | undefined;
@@ -59,7 +66,17 @@ async function open(endpoint: Endpoint): Promise<Engine> {
   const { Os, Arch, Components } = await version({ abortSignal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
   if (Os !== 'linux') throw new Error('it does not run Linux containers');
   const kind = Components?.some(({ Name }) => /podman/i.test(Name)) ? 'podman' : 'docker';
-  return { docker, kind, platform: `${Os}/${Arch}`, socketPath: socketPathOf(endpoint) };
+  const { SecurityOptions }: { SecurityOptions?: string[] } = await docker.info();
+  const socketPath = socketPathOf(endpoint);
+  return {
+    docker,
+    kind,
+    platform: `${Os}/${Arch}`,
+    socketPath,
+    local: socketPath !== undefined || LOOPBACK.includes(new URL(endpoint.address).hostname),
+    rootless: SecurityOptions?.includes('name=rootless') ?? false,
+    agent,
+  };
 }
 
 function unreachable({ address, origin }: Endpoint, cause: unknown): YusetuError {

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import spawn from 'cross-spawn';
 import { codeOf, messageOf, YusetuError } from '../base/errors.js';
-import type { ServerProcess } from '../protocol/server-process.js';
 import { hostEnvironment } from './host-environment.js';
 import { endGroup, withinGrace } from './process-group.js';
+import type { Program } from './program.js';
 import { startWatchdog, watch } from './watchdog.js';
 
 export interface HostCommand {
@@ -16,13 +16,8 @@ export interface HostCommand {
   env?: Record<string, string>;
 }
 
-export interface HostProcess extends ServerProcess {
-  /** Resolves when `ended` does, with the exit code, or `null` if a signal ended it. */
-  exitCode: Promise<number | null>;
-}
-
 /** Starts a program in a process group of its own, which ends when the program does, or when this process does. */
-export async function startHostProcess(program: HostCommand): Promise<HostProcess> {
+export async function startHostProcess(program: HostCommand): Promise<Program> {
   const { child, leader, release } = await spawnWatched(program);
   const { stdin, stdout, stderr } = child;
   // Writing to a program that has gone is not the news; `ended` tells that.

@@ -15,7 +15,10 @@ await Promise.allSettled([
 
 async function removeContainers(names: string[]): Promise<void> {
   if (names.length === 0) return;
-  const { connectEngine } = await import('./connect.js');
-  const { docker } = await connectEngine();
-  await Promise.allSettled(names.map((name) => docker.getContainer(name).remove({ force: true, v: true })));
+  const [{ connectEngine }, { removeContainer }] = await Promise.all([
+    import('./connect.js'),
+    import('./container.js'),
+  ]);
+  const engine = await connectEngine();
+  await Promise.all(names.map((name) => removeContainer(engine, name)));
 }

@@ -1,0 +1,134 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { json, text } from 'node:stream/consumers';
+import type { ContainerCreateOptions } from 'dockerode';
+import { messageOf, YusetuError } from '../base/errors.js';
+import type { Engine } from './connect.js';
+import { demultiplex } from './demultiplex.js';
+import { withinGrace } from './process-group.js';
+import type { Program } from './program.js';
+import { watch } from './watchdog.js';
+
+export interface RunningContainer extends Program {
+  id: string;
+}
+
+/** As root, Podman otherwise asks for a million of each, which fails where it is itself confined. */
+const PODMAN_LIMITS = ['nofile', 'nproc'].map((Name) => ({ Name, Soft: 16_384, Hard: 16_384 }));
+
+/**
+ * Runs a container with its standard streams attached. It is removed when it ends, or when this process does. `label`
+ * goes into its name.
+ */
+export async function runContainer(
+  engine: Engine,
+  label: string,
+  options: ContainerCreateOptions,
+): Promise<RunningContainer> {
+  const name = `yusetu-${label}-${randomBytes(6).toString('hex')}`;
+  const release = watch(name);
+  const container = engine.docker.getContainer(name);
+  let stream: Duplex | undefined;
+  const remove = async (): Promise<void> => {
+    if (await removeContainer(engine, name)) release();
+  };
+
+  try {
+    const { id } = await engine.docker.createContainer({ ...attached(engine, options), name });
+    const socket = await attach(engine, id);
+    stream = socket;
+    const outputEnded = new Promise((resolve) => socket.on('end', resolve).on('close', resolve));
+    const output = demultiplex(socket);
+    const { exit } = await nextExit(engine, id);
+    await container.start();
+
+    const exitCode = exit.then(async (code) => {
+      await withinGrace(outputEnded);
+      socket.destroy();
+      return code;
+    });
+    const removed = exitCode.then(remove);
+    return {
+      id,
+      stdin: socket,
+      ...output,
+      exitCode,
+      ended: exitCode.then((code) => (code === null ? 'was lost by the container engine' : `exited with code ${code}`)),
+      async stop(): Promise<void> {
+        socket.end();
+        if (!(await withinGrace(exit))) {
+          container.kill({ signal: 'SIGTERM' }).catch(() => {});
+          if (!(await withinGrace(exit))) return remove();
+        }
+        await removed;
+      },
+    };
+  } catch (cause) {
+    stream?.destroy();
+    await remove();
+    throw new YusetuError('CANNOT_START', `The container did not start: ${engineMessage(cause)}`, { cause });
+  }
+}
+
+/** Says whether it is gone, or going. */
+export async function removeContainer({ docker }: Engine, name: string): Promise<boolean> {
+  try {
+    await docker.getContainer(name).remove({ force: true, v: true });
+    return true;
+  } catch (error) {
+    return [404, 409].includes((error as { statusCode?: number }).statusCode ?? 0);
+  }
+}
+
+/** What the engine said, without dockerode's wrapping. */
+export function engineMessage(error: unknown): string {
+  return (error as { json?: { message?: string } }).json?.message ?? messageOf(error);
+}
+
+function attached({ kind, rootless }: Engine, options: ContainerCreateOptions): ContainerCreateOptions {
+  return {
+    ...options,
+    AttachStdin: true,
+    AttachStdout: true,
+    AttachStderr: true,
+    OpenStdin: true,
+    StdinOnce: true,
+    Tty: false,
+    HostConfig: {
+      Ulimits: kind === 'podman' && !rootless ? PODMAN_LIMITS : undefined,
+      ...options.HostConfig,
+      AutoRemove: true,
+      // The engine's log would keep a copy of every result.
+      LogConfig: { Type: 'none', Config: {} },
+    },
+  };
+}
+
+/** dockerode's `attach` sends a body, which Podman would feed to the container. */
+function attach({ agent }: Engine, id: string): Promise<Duplex> {
+  const path = `/containers/${id}/attach?stream=1&stdin=1&stdout=1&stderr=1`;
+  return new Promise((resolve, reject) => {
+    request({ agent, method: 'POST', path, headers: { connection: 'Upgrade', upgrade: 'tcp' } })
+      .on('upgrade', (_response, socket, head) => {
+        if (head.length > 0) socket.unshift(head);
+        resolve(socket.on('error', () => {}));
+      })
+      .on('response', (response) => text(response).then((body) => reject(new Error(body.trim())), reject))
+      .on('error', reject)
+      .end();
+  });
+}
+
+/** Resolves once the engine is waiting, so that even an immediate exit is seen before the container is removed. */
+async function nextExit({ agent }: Engine, id: string): Promise<{ exit: Promise<number | null> }> {
+  const waiting = request({ agent, method: 'POST', path: `/containers/${id}/wait?condition=next-exit` }).end();
+  const [response] = (await once(waiting, 'response')) as [IncomingMessage];
+  waiting.on('error', () => {});
+  const exit = json(response).then(
+    (result) => (result as { StatusCode?: number }).StatusCode ?? null,
+    () => null,
+  );
+  return { exit };
+}
