@@ -1,0 +1,54 @@
+import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/server';
+import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { YusetuError } from '../base/errors.js';
+import type { JsonObject } from '../protocol/definitions.js';
+import { stringifyExact } from '../protocol/exact.js';
+import type { ConnectorTool } from './connector.js';
+
+export const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
+
+/** For a tool that replaces or removes something, and has no further effect when it is repeated. */
+export const OVERWRITES: ToolAnnotations = {
+  readOnlyHint: false,
+  destructiveHint: true,
+  idempotentHint: true,
+  openWorldHint: false,
+};
+
+interface ToolDeclaration<Input> {
+  name: string;
+  description: string;
+  annotations: ToolAnnotations;
+  properties: Record<keyof Input, JsonObject>;
+  required?: (keyof Input)[];
+  run(input: Input, signal: AbortSignal): Promise<CallToolResult>;
+}
+
+const ajv = new Ajv({ strict: false, meta: false, validateSchema: false });
+
+/** A tool whose arguments are checked before it runs. */
+export function defineTool<Input>({ properties, required, run, ...definition }: ToolDeclaration<Input>): ConnectorTool {
+  const inputSchema = { type: 'object', properties, required, additionalProperties: false } as const;
+  return {
+    ...definition,
+    inputSchema,
+    async call(input, signal): Promise<CallToolResult> {
+      checkArguments(ajv.compile(inputSchema), input);
+      return run(input as Input, signal);
+    },
+  };
+}
+
+export function checkArguments(validate: ValidateFunction, input: JsonObject): void {
+  // In the copy, an exact number is a number.
+  if (validate(JSON.parse(stringifyExact(input)))) return;
+  throw new YusetuError('BAD_ARGUMENTS', `Invalid arguments: ${validate.errors?.map(describeProblem).join('; ')}.`);
+}
+
+function describeProblem({ instancePath, keyword, params, message }: ErrorObject): string {
+  const path = instancePath.split('/').slice(1);
+  if (keyword === 'required') return `${[...path, params.missingProperty].join('.')} is missing`;
+  if (keyword === 'additionalProperties') return `${[...path, params.additionalProperty].join('.')} is unknown`;
+  if (keyword === 'enum') return `${path.join('.')} must be one of ${JSON.stringify(params.allowedValues)}`;
+  return `${path.join('.')} ${message}`;
+}
