@@ -123,11 +123,11 @@ function tlsFrom(folder: string, rejectUnauthorized: boolean): ConnectionOptions
   return { ca, cert, key, rejectUnauthorized };
 }
 
-function dockerConfigDir(): string {
+export function dockerConfigDir(): string {
   return process.env.DOCKER_CONFIG || join(homedir(), '.docker');
 }
 
-async function readJson<T>(path: string): Promise<T | undefined> {
+export async function readJson<T>(path: string): Promise<T | undefined> {
   const text = await readText(path);
   try {
     return text?.trim() ? JSON.parse(text) : undefined;

@@ -19,7 +19,7 @@ export function engineEnvironment(): Record<string, string> {
   return hostEnvironment(variablesMatching(/^(DOCKER_\w+|CONTAINERS?_\w+|XDG_\w+|SSH_AUTH_SOCK)$/));
 }
 
-function variablesMatching(pattern: RegExp): Record<string, string> {
+export function variablesMatching(pattern: RegExp): Record<string, string> {
   return Object.fromEntries(
     Object.entries(process.env).flatMap(([name, value = '']) => (pattern.test(name) ? [[name, value]] : [])),
   );
