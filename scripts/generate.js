@@ -15,6 +15,8 @@ async function writeSchemas() {
     if (!shape) continue;
     const schema = { $schema: 'http://json-schema.org/draft-07/schema#', ...shape };
     const isManifest = name === 'manifest';
+    // Errors in these files are reported in full, each at its line.
+    const isYaml = isManifest || name === 'secrets';
     writeFileSync(
       isManifest ? 'yusetu.schema.json' : `schemas/${name}.schema.json`,
       `${JSON.stringify(schema, null, 2)}\n`,
@@ -23,8 +25,8 @@ async function writeSchemas() {
       code: { source: true },
       strict: false,
       useDefaults: true,
-      allErrors: isManifest,
-      verbose: isManifest,
+      allErrors: isYaml,
+      verbose: isYaml,
     });
     writeFileSync(`dist/validators/${name}.cjs`, standaloneCode(ajv, ajv.compile(schema)));
   }

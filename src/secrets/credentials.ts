@@ -1,0 +1,67 @@
+import { isReference, splitReferences } from './references.js';
+
+/** Stands where a reference was, so that no pattern takes a reference for a value. */
+const GAP = '\0';
+
+/** Formats that are credentials wherever they appear. The first group, if there is one, is the credential. */
+const FORMATS = [
+  /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|pypi-|hf_|ntn_|secret_|lin_api_|sbp_|figd_|shpat_|dop_v1_|tvly-|sntry[su]_|sk-|[sr]k_(?:live|test)_|ops_|yus_)(?=[\w-]{0,255}[A-Z0-9])[\w-]{20,}/g,
+  /(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,})/g,
+  /(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+/g,
+  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*/gs,
+  /\bBearer ([\w.~+/=-]{12,})/g,
+  /:\/\/[^\s/:@]*:([^\s/]+)@/g,
+  /\/\/hooks\.slack\.com\/services\/([\w/]{20,})/g,
+  /\/\/discord(?:app)?\.com\/api\/webhooks\/([\w/-]{20,})/g,
+];
+
+/** `name=value` in a query or connection string, and `"name": "value"` in JSON. */
+const PAIRS = [/(?:^|[?&;\s])([\w.-]{1,64})=([^&;#\s]+)/g, /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"]+)"/g];
+
+const SURE_WORD =
+  /(?:^|_)(?:[a-z]*(?:token|secret|password|passwd|passphrase)|pass|pwd|credentials?|authorization|cookie|(?:api|access|private|license|master|signing|encryption)_?key)(?:_|$)/;
+const LIKELY_WORD = /(?:^|_)(?:key|auth|pat|bearer|session|sig|signature)(?:_|$)/;
+/** A name that ends so is about a credential, and is not one. */
+const ABOUT_WORD =
+  /(?:^|_)(?:file|path|dir|url|uri|endpoint|host|port|id|name|user|username|email|type|mode|method|provider|header|prefix|env|var|sock|scopes?|region|limit|budget|length|size|count|ttl|timeout|expiry|enabled|required|stdin)$|(?:^|_)(?:public|publishable|no|max|use)_/;
+const NOT_A_VALUE =
+  /^(?:true|false|yes|no|on|off|none|null|[01]|<.*>|(?:~|\.{1,2})[/\\].*|[A-Za-z]:[/\\].*|\/[a-z._-]+\/[\w ./-]*)$/;
+
+/** Whether a variable, header, flag or setting of this name holds a credential in clear. A reference is none. */
+export function looksLikeCredential(name: string, value: string): boolean {
+  return credentialsIn(name, value).length > 0;
+}
+
+/** The parts of a value that are credentials: `abc` of `Bearer abc`, the password of a URL, or all of it. */
+export function credentialsIn(name: string, value: string): string[] {
+  const text = splitReferences(value)
+    .map((part) => (typeof part === 'string' ? part : isReference(part) ? part.fallback || GAP : '${'))
+    .join('');
+  const bare = text.replace(/^(?:Bearer|Basic|Token|Bot|ApiKey) +/i, '');
+  if (isNamedCredential(name, bare)) return [bare];
+  const formatted = FORMATS.flatMap((format) => [...text.matchAll(format)].map((match) => match[1] ?? match[0]));
+  const named = PAIRS.flatMap((pair) => [...text.matchAll(pair)]).flatMap(([, key = '', found = '']) =>
+    isNamedCredential(key, found) ? found.replace(/^(?:Bearer|Basic) +/i, '') : [],
+  );
+  return [...new Set([...formatted, ...named])].filter((found) => !found.includes(GAP));
+}
+
+/** For each argument, its credentials. It knows `--token X`, `--token=X`, `TOKEN=X` and `Authorization: X`. */
+export function credentialsInArguments(args: readonly string[]): string[][] {
+  return args.map((argument, index) => {
+    const flag = args[index - 1]?.match(/^--?([\w-]+)$/)?.[1];
+    if (flag && !argument.startsWith('-') && isNamedCredential(flag, argument)) return credentialsIn(flag, argument);
+    const [, name, value] = argument.match(/^([\w.-]+)(?:=|:(?!\/\/) *)(.*)$/s) ?? [];
+    return [...new Set([...credentialsIn(name ?? '', value ?? ''), ...credentialsIn('', argument)])];
+  });
+}
+
+function isNamedCredential(name: string, value: string): boolean {
+  if (value.trim() === '' || value.includes(GAP) || NOT_A_VALUE.test(value)) return false;
+  const words = name
+    .replace(/([a-z0-9])([A-Z])/g, '$1_$2')
+    .replace(/[^A-Za-z0-9]+/g, '_')
+    .toLowerCase();
+  if (ABOUT_WORD.test(words)) return false;
+  return SURE_WORD.test(words) || (LIKELY_WORD.test(words) && /^\S{16,}$/.test(value) && /\d/.test(value));
+}

@@ -1,0 +1,61 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { generateX25519Identity, identityToRecipient } from 'age-encryption';
+import { codeOf, YusetuError } from '../base/errors.js';
+import { readText } from '../base/files.js';
+import { identityPath } from '../base/project.js';
+import { rememberSecret } from '../base/redact.js';
+
+export interface Identity {
+  /** The variable or file that it came from. */
+  origin: string;
+  /** The private keys. A file may hold several. */
+  keys: string[];
+  /** Their public keys. */
+  recipients: string[];
+}
+
+/** Looks at `YUSETU_AGE_KEY`, then the file that `YUSETU_AGE_KEY_FILE` names, then the user's own file. */
+export async function findIdentity(): Promise<Identity | undefined> {
+  const origin = process.env.YUSETU_AGE_KEY ? 'YUSETU_AGE_KEY' : identityPath();
+  const text = process.env.YUSETU_AGE_KEY || (await readText(origin));
+  if (text === undefined) return undefined;
+  const keys = text
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line !== '' && !line.startsWith('#'));
+  for (const key of keys) rememberSecret(key);
+  // The library's errors quote the key, so they go no further.
+  const recipients = await Promise.all(keys.map(identityToRecipient)).catch(() => []);
+  if (recipients.length > 0) return { origin, keys, recipients };
+  throw new YusetuError('BAD_IDENTITY', `${origin} does not hold an age identity.`, {
+    hint: 'It takes lines that start with AGE-SECRET-KEY-, as age-keygen writes them. SSH keys, plugins and passphrases are not supported.',
+  });
+}
+
+export async function requireIdentity(): Promise<Identity> {
+  const identity = await findIdentity();
+  if (identity) return identity;
+  throw new YusetuError(
+    'NO_IDENTITY',
+    `Reading a secret needs an age identity, and there is none at ${identityPath()}.`,
+    {
+      hint: 'Set YUSETU_AGE_KEY or YUSETU_AGE_KEY_FILE, or make one with `yusetu secrets identity` and have a teammate add it.',
+    },
+  );
+}
+
+/** The user's identity, which is made if there is none. An existing file is never replaced. */
+export async function ensureIdentity(): Promise<Identity & { created: boolean }> {
+  const existing = await findIdentity();
+  if (existing) return { ...existing, created: false };
+  const path = identityPath();
+  const key = await generateX25519Identity();
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  const text = `# public key: ${await identityToRecipient(key)}\n${key}\n`;
+  const created = await writeFile(path, text, { mode: 0o600, flag: 'wx' }).then(
+    () => true,
+    (error) => (codeOf(error) === 'EEXIST' ? false : Promise.reject(error)),
+  );
+  return { ...(await requireIdentity()), created };
+}

@@ -1,0 +1,70 @@
+import { isRecord } from '../base/records.js';
+
+export interface Reference {
+  kind: 'secret' | 'variable' | 'op';
+  /** A secret's or variable's name, or the whole `op://` address. */
+  name: string;
+  /** What a variable gives when it is unset or empty. */
+  fallback?: string;
+}
+
+/** Literal text, a reference, or a `${` that starts neither. */
+export type Part = string | Reference | { kind: 'malformed' };
+
+const TOKEN = /(\$\$\{|\$\{[^{}]*\}|\$\{)/;
+const SECRET_NAME = /^\w[\w.-]{0,127}$/;
+const VARIABLE = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
+const OP_ITEM = /^op:\/\/[^/\p{Cc}]+(?:\/[^/\p{Cc}]+){2,3}$/u;
+
+/** The references in all the strings of a value, each once, in order of appearance. */
+export function referencesIn(value: unknown): Reference[] {
+  const references = stringsIn(value).flatMap(splitReferences).filter(isReference);
+  return [...new Map(references.map((reference) => [JSON.stringify(reference), reference])).values()];
+}
+
+/** Text that resolves to exactly this text. */
+export function escapeReferences(text: string): string {
+  return text.replaceAll('${', () => '$${');
+}
+
+export function splitReferences(text: string): Part[] {
+  return text
+    .split(TOKEN)
+    .map((piece, index) => (index % 2 === 0 ? piece : parseToken(piece)))
+    .filter((part) => part !== '');
+}
+
+export function isReference(part: Part): part is Reference {
+  return typeof part !== 'string' && part.kind !== 'malformed';
+}
+
+/** As it is written, less its fallback, which may be a credential. */
+export function describeReference({ kind, name }: Reference): string {
+  return kind === 'secret' ? `\${secret:${name}}` : `\${${name}}`;
+}
+
+export function isSecretName(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
+/** The gateway's own variables hold its identity and state key. Windows ignores the case of a name. */
+export function isReserved({ kind, name }: Reference): boolean {
+  return kind === 'variable' && /^YUSETU_/i.test(name);
+}
+
+function parseToken(token: string): Part {
+  if (token === '$${') return '${';
+  const body = token.slice(2, -1);
+  const secret = body.startsWith('secret:') ? body.slice('secret:'.length) : '';
+  if (isSecretName(secret)) return { kind: 'secret', name: secret };
+  if (OP_ITEM.test(body)) return { kind: 'op', name: body };
+  const [, name, fallback] = body.match(VARIABLE) ?? [];
+  if (name === undefined) return { kind: 'malformed' };
+  return fallback === undefined ? { kind: 'variable', name } : { kind: 'variable', name, fallback };
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  if (Array.isArray(value)) return value.flatMap(stringsIn);
+  return isRecord(value) ? Object.values(value).flatMap(stringsIn) : [];
+}
