@@ -75,10 +75,14 @@ export function describeClient(redirectUris: string[]): OAuthClientMetadata {
 export function clientAuthentication({ name, oauth }: LoginTarget, { client }: Terms): AddClientAuthentication {
   const { client_id: id } = client;
   if (oauth.privateKey) return createPrivateKeyJwtAuth({ issuer: id, subject: id, ...signer(name, oauth.privateKey) });
-  const secret = oauth.clientSecret ?? client.client_secret;
+  return secretAuthentication({ ...client, client_secret: oauth.clientSecret ?? client.client_secret });
+}
+
+export function secretAuthentication(client: OAuthClientInformationMixed): AddClientAuthentication {
+  const { client_id: id, client_secret: secret } = client;
   return (headers, params, _url, metadata) => {
     const supported = metadata?.token_endpoint_auth_methods_supported ?? [];
-    const method = selectClientAuthMethod({ ...client, client_secret: secret }, supported);
+    const method = selectClientAuthMethod(client, supported);
     if (secret && method === 'client_secret_basic') {
       // RFC 6749 §2.3.1 encodes both parts, which the SDK leaves out.
       headers.set('authorization', `Basic ${btoa(`${encodeURIComponent(id)}:${encodeURIComponent(secret)}`)}`);

@@ -4,7 +4,7 @@ import { own } from '../base/records.js';
 import type { Lock } from '../lock/schema.js';
 import { sharedRecords } from '../store/shared-records.js';
 import { LOCAL_USER, type LoginId, oauthOptionsOf } from './login.js';
-import { deleteChallenge, deleteLogin, inTurn, listLogins, recordName } from './stored-logins.js';
+import { listLogins, recordName, removeLogin } from './stored-logins.js';
 
 /** How long a login waits for its server or user to be applied. */
 const GRACE_MS = 7 * 86_400_000;
@@ -18,8 +18,7 @@ export async function deleteRemovedLogins(project: Project, lock: Lock): Promise
     const isKnown = isInLock(id, lock);
     if (isKnown && isEarly) await early.take(recordName(id));
     if (isKnown || isEarly) continue;
-    await inTurn(project, id, () => deleteLogin(project, id));
-    await deleteChallenge(project, id);
+    await removeLogin(project, id);
     log.info(`Deleted a login to ${id.name} that the lock has no use for.`, { user: id.user });
   }
 }

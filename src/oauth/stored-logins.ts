@@ -28,9 +28,15 @@ export async function writeLogin(target: LoginTarget, login: Login): Promise<voi
   await (await sharedRecords(target.project, 'logins')).set(name, await seal(target.project, `login ${name}`, login));
 }
 
-/** Says whether there was one. */
-export async function deleteLogin(project: Project, id: LoginId): Promise<boolean> {
-  return (await (await sharedRecords(project, 'logins')).take(recordName(id))) !== undefined;
+/** For a caller whose turn it is. */
+export async function deleteLogin(project: Project, id: LoginId): Promise<void> {
+  await (await sharedRecords(project, 'logins')).take(recordName(id));
+}
+
+/** Deletes a login and all that goes with it, once no refresh is under way. */
+export async function removeLogin(project: Project, id: LoginId): Promise<void> {
+  await inTurn(project, id, () => deleteLogin(project, id));
+  await deleteChallenge(project, id);
 }
 
 export async function listLogins(project: Project): Promise<LoginId[]> {

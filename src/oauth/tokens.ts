@@ -8,11 +8,10 @@ import {
   refreshAuthorization,
 } from '@modelcontextprotocol/client';
 import { messageOf, YusetuError } from '../base/errors.js';
-import { log } from '../base/log.js';
 import { type Challenge, discoverAuthority, fetchFor } from './authority.js';
 import { clientAuthentication, givenClient } from './client.js';
 import { canonicalUrl, type Login, type LoginTarget, type Terms } from './login.js';
-import { deleteChallenge, deleteLogin, inTurn, readLogin, writeLogin } from './stored-logins.js';
+import { deleteLogin, inTurn, readLogin, writeLogin } from './stored-logins.js';
 
 const RETRY_PAUSE_MS = 500;
 const MAX_RENEWAL_MARGIN_MS = 30_000;
@@ -41,18 +40,16 @@ export function renewLogin(
   });
 }
 
-/** Deletes a login, then asks its issuer to revoke it. Says whether there was one. */
-export async function logOut(target: LoginTarget): Promise<boolean> {
-  const [login, existed] = await inTurn(target.project, target, async () => {
-    await deleteChallenge(target.project, target);
-    return [await readLogin(target), await deleteLogin(target.project, target)] as const;
-  });
-  if (login) {
-    await revoke(target, login).catch((error: unknown) => {
-      log.warn(`${login.authority.issuer} did not revoke the token: ${messageOf(error)}`);
-    });
-  }
-  return existed;
+/** RFC 7009, where the issuer offers it. */
+export async function revokeLogin(target: LoginTarget, login: Login): Promise<void> {
+  const { metadata } = login.authority;
+  const endpoint = metadata && 'revocation_endpoint' in metadata ? metadata.revocation_endpoint : undefined;
+  if (typeof endpoint !== 'string') return;
+  const headers = new Headers();
+  const body = new URLSearchParams({ token: login.refreshToken ?? login.accessToken });
+  await clientAuthentication(target, login)(headers, body, endpoint, metadata);
+  const { ok, status } = await fetchFor(target)(endpoint, { method: 'POST', headers, body });
+  if (!ok) throw new YusetuError('OAUTH_FAILED', `${login.authority.issuer} answers HTTP ${status}.`);
 }
 
 export function loginFrom({ serverUrl, authority, client, scope }: Terms, tokens: OAuthTokens): Login {
@@ -115,17 +112,6 @@ async function grantToClient(target: LoginTarget, previous: Login | undefined, c
     addClientAuthentication: request.addClientAuthentication,
   });
   return loginFrom(terms, await fetchToken(provider, authority.issuer, { ...request, scope }));
-}
-
-async function revoke(target: LoginTarget, login: Login): Promise<void> {
-  const { metadata } = login.authority;
-  const endpoint = metadata && 'revocation_endpoint' in metadata ? metadata.revocation_endpoint : undefined;
-  if (typeof endpoint !== 'string') return;
-  const headers = new Headers();
-  const body = new URLSearchParams({ token: login.refreshToken ?? login.accessToken });
-  await clientAuthentication(target, login)(headers, body, endpoint, metadata);
-  const { ok, status } = await fetchFor(target)(endpoint, { method: 'POST', headers, body });
-  if (!ok) throw new Error(`HTTP ${status}`);
 }
 
 async function twice<T>(attempt: () => Promise<T>): Promise<T> {

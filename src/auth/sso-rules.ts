@@ -1,0 +1,42 @@
+import { isRecord, own } from '../base/records.js';
+import type { SsoRule, SsoSettings } from '../lock/schema/access.js';
+import type { Caller } from './caller.js';
+
+/** The payload of a token whose signature, issuer and audience were checked. */
+export interface Claims extends Record<string, unknown> {
+  iss: string;
+  sub: string;
+  exp: number;
+}
+
+/** What the rules give this person, if any rule is about them. */
+export function callerOfClaims(sso: SsoSettings, claims: Claims): Caller | undefined {
+  const rules = sso.rules.filter((rule) => matches(rule, claims));
+  if (rules.length === 0) return undefined;
+  const user = `${claims.iss}#${claims.sub}`;
+  return {
+    id: user,
+    user,
+    groups: [...new Set(rules.flatMap((rule) => rule.groups))].sort(),
+    admin: rules.some((rule) => rule.admin),
+    rateLimit: sso.rateLimit,
+    expiresAt: claims.exp * 1000,
+  };
+}
+
+function matches(rule: SsoRule, claims: Claims): boolean {
+  return Object.entries(rule.claims).every(([name, wanted]) => valuesOf(claims, name).includes(wanted));
+}
+
+function valuesOf(claims: Claims, name: string): unknown[] {
+  // At many providers a person can type in any address.
+  if (name === 'email' && claims.email_verified !== true) return [];
+  // Names such as https://example.com/roles have dots of their own, so a path comes second.
+  const value = own(claims, name) ?? name.split('.').reduce<unknown>(member, claims);
+  if (typeof value === 'string' && (name === 'scope' || name === 'scp')) return value.split(' ');
+  return Array.isArray(value) ? value : [value];
+}
+
+function member(parent: unknown, name: string): unknown {
+  return isRecord(parent) ? own(parent, name) : undefined;
+}
