@@ -1,8 +1,22 @@
-import { type Static, Type } from '@sinclair/typebox';
+import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import { fields, mapOf, NAME_PATTERN, optional, text, texts } from '../base/schema.js';
+import { connectorSettings } from '../connectors/schema.js';
 import { groups, keys } from '../lock/schema/access.js';
 import { gatewaySettings } from '../lock/schema/gateway.js';
 import { serverSpec } from '../lock/schema/server.js';
+
+/** A server, with the settings of whichever connector it names. */
+const server = {
+  ...serverSpec,
+  allOf: Object.entries(connectorSettings).map(([kind, settings]) => ({
+    if: { properties: { builtin: { const: kind } }, required: ['builtin'] },
+    // biome-ignore lint/suspicious/noThenProperty: this is the JSON Schema keyword.
+    then: { properties: { with: settings } },
+  })),
+} as typeof serverSpec;
+
+/** So that an editor accepts a section with nothing under it. It is read as an empty map. */
+const section = <T extends TSchema>(shape: T): T => ({ ...shape, type: ['object', 'null'] });
 
 const manifest = fields(
   {
@@ -13,15 +27,17 @@ const manifest = fields(
       { recipients: texts('The age public keys that secrets are encrypted to.', { default: [] }) },
       { default: {}, description: 'Who can read the secrets file.' },
     ),
-    servers: mapOf(serverSpec, {
-      default: {},
-      keys: NAME_PATTERN,
-      description: 'The MCP servers, each with one source.',
-    }),
-    groups,
-    keys,
+    servers: section(
+      mapOf(server, {
+        default: {},
+        keys: NAME_PATTERN,
+        description: 'The MCP servers, each with one source.',
+      }),
+    ),
+    groups: section(groups),
+    keys: section(keys),
   },
-  { title: 'yusetu.yaml' },
+  { title: 'yusetu.yaml', patternProperties: { '^x-': { description: 'Ignored. A place for anchors.' } } },
 );
 
 export default manifest;

@@ -1,0 +1,70 @@
+import { createRequire } from 'node:module';
+import { YusetuError } from '../base/errors.js';
+import { readText } from '../base/files.js';
+import type { Project } from '../base/project.js';
+import { isRecord } from '../base/records.js';
+import { validatorFor } from '../base/validator.js';
+import { MAX_YAML_BYTES, parseYaml } from '../base/yaml/parse.js';
+import { problemsError } from '../base/yaml/problems.js';
+import { schemaProblems } from '../base/yaml/schema-problems.js';
+import type { FieldPath } from '../base/yaml/tree.js';
+import { readValue, type Shape } from '../base/yaml/value.js';
+import type { ServerSpec } from '../lock/schema.js';
+import { isolationOf, sourceKind } from '../lock/source.js';
+import { ruleProblems } from './rules.js';
+import type { Manifest } from './schema.js';
+
+export type { Manifest };
+
+export interface LocatedManifest {
+  manifest: Manifest;
+  /** `file:line:column` of a field, or of the nearest one around it that is written. */
+  locate: (path: FieldPath) => string;
+}
+
+export const MANIFEST_SHAPE: Shape = createRequire(import.meta.url)('../../yusetu.schema.json');
+
+export async function readManifest(project: Project): Promise<Manifest> {
+  return parseManifest(await readManifestText(project), project.manifestPath);
+}
+
+export async function readManifestText(project: Project): Promise<string> {
+  const text = await readText(project.manifestPath, MAX_YAML_BYTES);
+  if (text !== undefined) return text;
+  throw new YusetuError('NO_MANIFEST', `${project.manifestPath} is missing.`, {
+    hint: 'Restore it from Git, or run `yusetu init` to make one.',
+  });
+}
+
+/** A valid manifest with its defaults filled in, or one error with all its problems. `origin` names the text. */
+export function parseManifest(text: string, origin: string): Manifest {
+  return parseLocatedManifest(text, origin).manifest;
+}
+
+export function parseLocatedManifest(text: string, origin: string): LocatedManifest {
+  const file = parseYaml(text, origin);
+  const value = readValue(file.root, MANIFEST_SHAPE);
+  if (!isRecord(value)) {
+    const problem = { path: [], cause: 'A manifest is a map of fields.', fix: 'Start it with "version: 1".' };
+    throw problemsError(file, [problem]);
+  }
+  for (const name of Object.keys(value)) if (name.startsWith('x-')) delete value[name];
+
+  const validate = validatorFor<unknown>('manifest');
+  validate(value);
+  const errors = validate.errors ?? [];
+  const problems = [...file.problems, ...schemaProblems(errors, value), ...ruleProblems(value, errors)];
+  if (problems.length > 0) throw problemsError(file, problems);
+
+  const manifest = value as Manifest;
+  for (const spec of Object.values(manifest.servers)) fillDefaults(spec);
+  return { manifest, locate: file.locate };
+}
+
+/** The defaults that depend on the source. The lock spells them out, so a new release cannot change what was reviewed. */
+function fillDefaults(spec: ServerSpec): void {
+  if (['git', 'npm', 'pypi', 'image'].includes(sourceKind(spec))) spec.isolation ??= 'container';
+  if (isolationOf(spec) !== 'container') return;
+  spec.network ??= 'none';
+  spec.memory ??= '512m';
+}

@@ -1,0 +1,48 @@
+import { parseDuration } from '../../base/units.js';
+import type { Problem } from '../../base/yaml/problems.js';
+import type { GatewaySettings } from '../../lock/schema.js';
+import { unknownGroups } from './access.js';
+import { urlProblems } from './url.js';
+
+const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+$/i;
+
+export function* gatewayProblems(gateway: GatewaySettings, groupNames: Set<string>): Generator<Problem> {
+  if (Number(gateway.listen.match(/:(\d+)$/)?.[1]) > 65_535) {
+    yield { path: ['listen'], cause: 'There is no such port.', fix: 'Choose one up to 65535.' };
+  }
+  if (parseDuration(gateway.driftInterval) === 0) {
+    yield { path: ['driftInterval'], cause: 'It cannot be zero.', fix: 'Write it like 5m.' };
+  }
+  // A webhook's whole address is often its credential, so it may be one reference.
+  if (gateway.webhook && !gateway.webhook.startsWith('${')) yield* urlProblems(['webhook'], gateway.webhook);
+  yield* authProblems(gateway);
+  for (const [index, rule] of gateway.sso?.rules.entries() ?? []) {
+    yield* unknownGroups(['sso', 'rules', index, 'groups'], rule.groups, groupNames);
+  }
+}
+
+function* authProblems(gateway: GatewaySettings): Generator<Problem> {
+  if (gateway.sso && gateway.oauthServer) {
+    yield {
+      path: ['oauthServer'],
+      cause: 'With sso, the identity provider issues the tokens.',
+      fix: 'Remove one of the two.',
+    };
+  }
+  if (gateway.sso?.clientSecret && !gateway.sso.clientId) {
+    yield { path: ['sso', 'clientSecret'], cause: 'It belongs to a client.', fix: 'Add clientId.' };
+  }
+  if (gateway.auth !== 'none') return;
+  if (!LOOPBACK.test(gateway.listen)) {
+    const cause = 'With none, the gateway may listen only on loopback.';
+    yield { path: ['auth'], cause, fix: 'Use "auth: keys", or listen on 127.0.0.1.' };
+  }
+  for (const field of ['sso', 'oauthServer', 'publicUrl'] as const) {
+    if (!gateway[field]) continue;
+    yield {
+      path: [field],
+      cause: 'With "auth: none", only this machine is served, unchecked.',
+      fix: 'Use "auth: keys".',
+    };
+  }
+}

@@ -1,0 +1,42 @@
+import { isRecord } from '../../base/records.js';
+import type { Problem } from '../../base/yaml/problems.js';
+import type { FieldPath } from '../../base/yaml/tree.js';
+import { describeReference, isReference, isReserved, splitReferences } from '../../secrets/references.js';
+
+/** Fields that hold nothing but a credential, with `*` for a server's name. */
+const CREDENTIAL_FIELDS = /^(servers\.\*\.(token|oauth\.(clientSecret|privateKey))|gateway\.sso\.clientSecret)$/;
+const OPEN_FIELDS = /^(servers\.\*\.(env|headers|with|args|url|oauth\.clientId)|gateway\.(tls\.key|webhook))(\.|$)/;
+
+/** A reference may supply a value, but never choose what runs or where a request goes. */
+export function* referenceProblems(value: unknown, path: FieldPath = []): Generator<Problem> {
+  if (typeof value === 'string') yield* textProblems(value, path);
+  if (!Array.isArray(value) && !isRecord(value)) return;
+  for (const [step, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    yield* referenceProblems(member, [...path, step]);
+  }
+}
+
+function* textProblems(text: string, path: FieldPath): Generator<Problem> {
+  const field = (path[0] === 'servers' && path.length > 1 ? path.with(1, '*') : path).join('.');
+  const isCredential = CREDENTIAL_FIELDS.test(field) || (field === 'gateway.tls.key' && text.includes('-----BEGIN'));
+  if (!isCredential && !OPEN_FIELDS.test(field)) {
+    if (!text.includes('${')) return;
+    const fix =
+      "Write the value out. References belong in env, headers, with, args, credentials and a URL's path or query.";
+    yield { path, cause: 'This field cannot hold a reference.', fix };
+    return;
+  }
+  const parts = splitReferences(text);
+  const references = parts.filter(isReference);
+  if (parts.some((part) => typeof part !== 'string' && !isReference(part))) {
+    const fix = 'Write ${secret:NAME}, ${VAR}, ${VAR:-default} or ${op://vault/item/field}; $${ is a literal ${.';
+    yield { path, cause: 'A ${ here starts no reference.', fix };
+  } else if (isCredential && references.length === 0) {
+    const fix = 'Run `yusetu secrets set NAME`, and write ${secret:NAME} here.';
+    yield { path, cause: 'A credential cannot be written in clear.', fix };
+  }
+  for (const reference of references.filter(isReserved)) {
+    const cause = `${describeReference(reference)} is the gateway's own and cannot be referenced.`;
+    yield { path, cause, fix: 'Use a variable whose name does not start with YUSETU_.' };
+  }
+}

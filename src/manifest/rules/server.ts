@@ -1,0 +1,84 @@
+import { posix } from 'node:path';
+import { parseDuration } from '../../base/units.js';
+import type { Problem } from '../../base/yaml/problems.js';
+import type { ServerSpec } from '../../lock/schema.js';
+import { isolationOf, SOURCE_FIELDS, type SourceKind, sourceKind } from '../../lock/source.js';
+import { oauthProblems } from './oauth.js';
+import { gitUrlProblems, urlProblems } from './url.js';
+
+type Field = keyof ServerSpec;
+
+const BUILT: SourceKind[] = ['git', 'npm', 'pypi'];
+const PROGRAMS: SourceKind[] = [...BUILT, 'image', 'command'];
+
+/** The sources that a field applies to. Every other field applies to all. */
+const SOURCES_OF: [Field[], SourceKind[]][] = [
+  [['ref', 'path', 'token', 'install', 'build', 'dockerfile'], ['git']],
+  [['command', 'args', 'env', 'isolation', 'network', 'mounts', 'volume', 'memory'], PROGRAMS],
+  [['baseImage'], BUILT],
+  [['headers', 'oauth'], ['url']],
+  [['with'], ['builtin']],
+];
+
+const CONTAINER_FIELDS: Field[] = ['network', 'mounts', 'volume', 'memory', 'baseImage', 'dockerfile'];
+
+export function* serverProblems(spec: ServerSpec): Generator<Problem> {
+  const [source, second] = SOURCE_FIELDS.filter((field) => spec[field] !== undefined);
+  if (second) {
+    yield { path: [second], cause: `This server already has the source ${source}.`, fix: 'Keep one of the two.' };
+  } else if (!source && spec.command === undefined) {
+    yield { path: [], cause: 'This server has no source.', fix: `Add one of ${SOURCE_FIELDS.join(', ')} or command.` };
+  } else yield* misplacedFields(spec);
+
+  if (spec.git) yield* gitUrlProblems(['git'], spec.git);
+  if (spec.url) yield* urlProblems(['url'], spec.url);
+  if (spec.builtin && !spec.with) {
+    yield {
+      path: ['with'],
+      cause: 'This field is missing.',
+      fix: `Add the settings of the ${spec.builtin} connector.`,
+    };
+  }
+  if (parseDuration(spec.timeout) === 0)
+    yield { path: ['timeout'], cause: 'It cannot be zero.', fix: 'Write it like 60s.' };
+  yield* containerProblems(spec);
+  yield* oauthProblems(spec);
+}
+
+/** A field that would do nothing is refused: a reviewer would take a `network` on the host for a limit. */
+function* misplacedFields(spec: ServerSpec): Generator<Problem> {
+  const kind = sourceKind(spec);
+  const onHost = isolationOf(spec) === 'host';
+  const toContainer = kind === 'command' ? 'give it a git, npm, pypi or image source' : 'use "isolation: container"';
+  for (const [fields, kinds] of SOURCES_OF) {
+    for (const field of fields.filter((name) => spec[name] !== undefined)) {
+      const refuse = (cause: string, fix = 'Remove it.'): Problem => ({ path: [field], cause, fix });
+      if (!kinds.includes(kind)) {
+        yield refuse(`It does not apply to the source ${kind}, only to ${kinds.join(', ')}.`);
+      } else if (onHost && CONTAINER_FIELDS.includes(field)) {
+        yield refuse(
+          'This server runs on the host, where that would not be enforced.',
+          `Remove it, or ${toContainer}.`,
+        );
+      } else if (spec.dockerfile !== undefined && ['install', 'build', 'baseImage'].includes(field)) {
+        yield refuse('The Dockerfile decides this.', 'Remove it, or remove dockerfile.');
+      }
+    }
+  }
+  if (kind === 'image' && onHost) {
+    yield { path: ['isolation'], cause: 'An image runs only in a container.', fix: 'Remove it.' };
+  }
+  if (kind === 'command' && spec.isolation === 'container') {
+    yield { path: ['isolation'], cause: 'A bare command runs on the host.', fix: `Remove it, or ${toContainer}.` };
+  }
+}
+
+function* containerProblems({ volume }: ServerSpec): Generator<Problem> {
+  if (volume !== undefined && (!posix.isAbsolute(volume) || ['/', '/tmp'].includes(posix.resolve(volume)))) {
+    yield {
+      path: ['volume'],
+      cause: 'It must be an absolute path other than / and /tmp.',
+      fix: 'Write it like /data.',
+    };
+  }
+}

@@ -1,0 +1,24 @@
+import type { Problem } from '../../base/yaml/problems.js';
+import type { FieldPath } from '../../base/yaml/tree.js';
+
+/** The address of a hosted server or webhook. Where requests go must be plain to a reviewer. */
+export function* urlProblems(path: FieldPath, url: string): Generator<Problem> {
+  const origin = url.match(/^(?:https?:\/\/)?[^/?#]*/i)?.[0] ?? '';
+  if (origin.includes('${')) {
+    const fix = 'Write the scheme, host and port out; references may stand in the path and query.';
+    yield { path, cause: 'A reference cannot choose the host.', fix };
+  } else if (origin.includes('@')) {
+    const fix = 'Move them to an Authorization header that holds a reference.';
+    yield { path, cause: 'The URL holds a user name or password.', fix };
+  } else if (!/^https?:\/\//i.test(origin) || !URL.canParse(origin)) {
+    yield { path, cause: 'This is not an HTTP address.', fix: 'Write it like https://example.com/mcp.' };
+  }
+}
+
+/** A user name alone is common in the addresses that Git hosts hand out; a long one is a token. */
+export function* gitUrlProblems(path: FieldPath, url: string): Generator<Problem> {
+  const [, scheme = '', user = ''] = url.match(/^([a-z+]+):\/\/([^/]*)@/i) ?? [];
+  if (!user.includes(':') && !(/^https?$/i.test(scheme) && user.length >= 20)) return;
+  const fix = 'Take it out of the URL, run `yusetu secrets set GIT_TOKEN`, and add "token: ${secret:GIT_TOKEN}".';
+  yield { path, cause: 'The URL holds a credential.', fix };
+}
