@@ -1,18 +1,68 @@
-import type { Pin, ServerSpec } from '../lock/schema.js';
-import type { Pinned, ServerContext } from './source.js';
+import { pinFileDigest } from '../lock/pins.js';
+import type { Pin } from '../lock/schema.js';
+import { sourceKind } from '../lock/source.js';
+import { pinnedBaseImages } from './base-image.js';
+import { needsBuild, needsPinning, pushRepository } from './changes.js';
+import { buildId } from './recipe.js';
+import type { Pinned, Previous, ServerContext, Source } from './source.js';
 
 export { needsBuild, needsPinning } from './changes.js';
 
-/** Fixes a server's source. What `previous` fixed stays, unless the source changed or this is an upgrade. */
+const SOURCES = {
+  git: (): Promise<Source> => import('./git.js'),
+  npm: (): Promise<Source> => import('./npm.js'),
+  pypi: (): Promise<Source> => import('./pypi.js'),
+  image: (): Promise<Source> => import('./image.js'),
+};
+
+/**
+ * Fixes a server's source. What `previous` fixed stays, unless the source changed or this is an upgrade; with nothing
+ * to do, it touches no network and no engine.
+ */
 export async function pinServer(
-  _context: ServerContext,
-  _previous: ({ spec: ServerSpec } & Pinned) | undefined,
-  _options: { upgrade: boolean },
+  context: ServerContext,
+  previous: Previous | undefined,
+  { upgrade }: { upgrade: boolean },
 ): Promise<Pinned> {
-  return { pin: {}, files: {} };
+  const { spec } = context;
+  const kind = sourceKind(spec);
+  if (kind === 'command' || kind === 'url') return { pin: {}, files: {} };
+  const earlier = upgrade ? undefined : previous;
+  if (kind === 'builtin') {
+    if (earlier && !needsPinning(spec, earlier.spec)) return { pin: earlier.pin, files: earlier.files };
+    const { pinConnector } = await import('../connectors/pin.js');
+    return withFileDigests({ pin: {}, files: await pinConnector(context.project, spec, context.resolve) });
+  }
+  if (earlier && !needsBuild(spec, earlier.spec)) return withPushedBuilds(context, earlier, previous);
+  const pinned = await (await SOURCES[kind]()).pin(context, spec[kind] ?? '', {
+    source: needsPinning(spec, earlier?.spec) ? undefined : earlier,
+    images: pinnedBaseImages(earlier),
+  });
+  return withPushedBuilds(context, withFileDigests(pinned), previous);
 }
 
 /** What a public source resolves to now. Runs no server code, decrypts nothing and needs no engine. */
-export async function previewPin(_context: ServerContext): Promise<Pin | undefined> {
-  return undefined;
+export async function previewPin(context: ServerContext): Promise<Pin | undefined> {
+  const kind = sourceKind(context.spec);
+  if (kind === 'command' || kind === 'url' || kind === 'builtin') return undefined;
+  return (await SOURCES[kind]()).preview(context, context.spec[kind] ?? '');
+}
+
+function withFileDigests({ pin, files }: Pinned): Pinned {
+  const digests = Object.entries(files).map(([name, text]) => [name, pinFileDigest(text)]);
+  const whole: Pin = { ...pin, files: digests.length > 0 ? Object.fromEntries(digests) : undefined };
+  // A pin is compared with the one that the lock gives back, which has no undefined members.
+  return { pin: Object.fromEntries(Object.entries(whole).filter(([, value]) => value !== undefined)), files };
+}
+
+/** Pushed images stay in the pin while they are builds of the same inputs, in the manifest's registry. */
+function withPushedBuilds({ name, spec, registry }: ServerContext, pinned: Pinned, previous?: Previous): Pinned {
+  const { builds: _, ...pin } = pinned.pin;
+  const builds = previous?.pin.builds;
+  const holds =
+    builds &&
+    registry &&
+    buildId(spec, pin) === buildId(previous.spec, previous.pin) &&
+    Object.values(builds).every((image) => image.startsWith(`${pushRepository(registry, name)}@`));
+  return { pin: holds ? { ...pin, builds } : pin, files: pinned.files };
 }

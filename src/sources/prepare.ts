@@ -1,15 +1,29 @@
-import { YusetuError } from '../base/errors.js';
 import type { Pin } from '../lock/schema.js';
-import { sourceKind } from '../lock/source.js';
+import { isolationOf, sourceKind } from '../lock/source.js';
+import { cachedInstall } from './installs.js';
+import { buildId } from './recipe.js';
 import type { Pinned, Runnable, ServerContext } from './source.js';
+import { containerProgram, hostProgram } from './start.js';
 
 /** Fetches or builds what was pinned, unless that is cached, and says how to start it. */
-export async function prepareServer({ project, name, spec }: ServerContext, _pinned: Pinned): Promise<Runnable> {
-  if (sourceKind(spec) !== 'command' || !spec.command) throw new YusetuError('NO_COMMAND', `${name} has no command.`);
-  return { kind: 'host', command: spec.command, args: [], cwd: project.root, env: {} };
+export async function prepareServer(context: ServerContext, pinned: Pinned): Promise<Runnable> {
+  const { project, spec } = context;
+  if (sourceKind(spec) === 'command') return hostProgram(context, pinned.pin);
+  if (isolationOf(spec) === 'container') {
+    const { prepareImage } = await import('./builds.js');
+    return containerProgram(context, pinned.pin, await prepareImage(context, pinned));
+  }
+  const root = await cachedInstall(project, buildId(spec, pinned.pin), async (folder) => {
+    const { buildOnHost } = await import('./build.js');
+    await buildOnHost(context, pinned, folder);
+  });
+  return hostProgram(context, pinned.pin, root);
 }
 
 /** Pushes what was built to the manifest's `registry`, and gives the pin with its digest. */
-export async function publishServer(_context: ServerContext, { pin }: Pinned): Promise<Pin> {
-  return pin;
+export async function publishServer(context: ServerContext, pinned: Pinned): Promise<Pin> {
+  const { spec, registry } = context;
+  if (!registry || spec.image || isolationOf(spec) !== 'container') return pinned.pin;
+  const { publishImage } = await import('./builds.js');
+  return publishImage(context, pinned, registry);
 }

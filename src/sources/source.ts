@@ -22,6 +22,24 @@ export interface Pinned {
   files: PinFiles;
 }
 
+export interface Previous extends Pinned {
+  spec: ServerSpec;
+}
+
+/** What an earlier `apply` fixed, as far as it still holds. */
+export interface Kept {
+  /** The earlier pin, if the source is the same and this is no upgrade. */
+  source?: Previous;
+  /** Pinned base images, by the name that they were asked for by. */
+  images: Map<string, string>;
+}
+
+/** What each kind of source that has code to pin provides. */
+export interface Source {
+  pin(context: ServerContext, source: string, kept: Kept): Promise<Pinned>;
+  preview(context: ServerContext, source: string): Promise<Pin | undefined>;
+}
+
 /** What was fetched or built, ready to start. The manifest's `args` follow `args` here, and its `env` joins `env`. */
 export type Runnable = HostProgram | ContainerProgram;
 

@@ -18,13 +18,14 @@ export const serverSpec = fields({
   ),
   args: optional(texts("The program's arguments. No shell reads them.")),
   env: optional(mapOf(Type.String(), { description: "The program's environment.", keys: '^[^=\\s]+$' })),
+  cwd: optional(text("Host: the folder that a command or package starts in, from the manifest's folder.")),
 
   ref: optional(text("Git: a branch, tag or commit. Default: the remote's default branch.")),
   path: optional(text("Git: the server's folder inside the repository.")),
   token: optional(text('Git: a reference to the token for a private repository, such as ${secret:GIT_TOKEN}.')),
-  install: optional(texts('Git: the command that installs dependencies. Detected when left out.')),
-  build: optional(texts('Git: the command that builds the server. Detected when left out.')),
-  dockerfile: optional(text("Git: build the repository's own Dockerfile, at this path.")),
+  install: optional(texts('Git: the command that installs dependencies. Detected when left out; [] for none.')),
+  build: optional(texts('Git: the command that builds the server. Detected when left out; [] for none.')),
+  dockerfile: optional(text("Git: build the repository's own Dockerfile, at this path from the server's folder.")),
 
   headers: optional(
     mapOf(Type.String(), { description: 'URL: headers for every request.', keys: "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$" }),

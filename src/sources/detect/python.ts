@@ -1,0 +1,99 @@
+import { posix } from 'node:path';
+import type { PinFiles } from '../../lock/schema.js';
+import { PYTHON_LOCK } from '../dependencies.js';
+import { PYTHON_PINS } from '../recipe.js';
+import type { Pinned, ServerContext } from '../source.js';
+import { compileRequirements, exportRequirements, setUpPython } from '../trees.js';
+import type { Workshop } from '../workshop/workshop.js';
+import { type Detection, isMember } from './detection.js';
+import type { Folder } from './folder.js';
+import { findProgram } from './program.js';
+
+interface Metadata {
+  name?: string;
+  scripts?: Record<string, string>;
+  dependencies?: unknown;
+  'requires-python'?: string;
+}
+
+interface Pyproject {
+  project: Metadata;
+  'build-system': { requires?: string[] };
+  tool: { poetry?: Metadata; uv?: { package?: boolean; workspace?: { members?: string[] } } };
+}
+
+/** The pinned tools that build the repository's own package. */
+const BUILD_LOCK = 'build-requirements.txt';
+const USUAL_FILES = ['server.py', 'mcp_server.py', 'main.py', 'app.py', 'src/server.py', 'src/main.py'];
+
+export async function detectPython(folder: Folder): Promise<Detection> {
+  const pyproject = (await folder.toml<Pyproject>('pyproject.toml')) ?? {};
+  const metadata = { ...pyproject.tool?.poetry, ...pyproject.project };
+  const workspace = (await findWorkspace(folder)) ?? folder;
+  const programs = [...Object.keys(metadata.scripts ?? {}), ...(await setupPrograms(folder))];
+  const program = findProgram(String(metadata.name), programs);
+  const isPackage =
+    programs.length > 0 || ((pyproject['build-system'] || folder.has('setup.py')) && !USUAL_FILES.some(folder.has));
+  const buildTools = isPackage ? (pyproject['build-system']?.requires ?? ['setuptools']) : undefined;
+  const input = requirementsFile(folder, metadata);
+  const hasLock = workspace.has('uv.lock');
+  const required = metadata['requires-python']?.replaceAll(' ', '');
+  const pins = posix.relative(folder.path, posix.join(workspace.path, PYTHON_PINS));
+
+  const resolve = async (context: ServerContext, workshop: Workshop): Promise<Pinned> => {
+    const python = await setUpPython(context, workshop, workspace.path, required);
+    const compile = (file: string): Promise<string> => compileRequirements(context, workshop, workspace.path, file);
+    const files: PinFiles = {};
+    if (hasLock) files[PYTHON_LOCK] = await exportRequirements(context, workshop, folder.path);
+    else if (input) files[PYTHON_LOCK] = await compile(posix.relative(workspace.path, posix.join(folder.path, input)));
+    if (buildTools) {
+      await workshop.write(workshop.root, { [posix.join(workspace.path, 'build.in')]: buildTools.join('\n') });
+      files[BUILD_LOCK] = await compile('build.in');
+    }
+    return { pin: { python }, files };
+  };
+
+  const uvInstall = ['uv', 'pip', 'install', '--no-deps'];
+  return {
+    pin: {
+      runtime: 'python',
+      python: required,
+      workspace: workspace === folder ? undefined : workspace.path,
+      install: hasLock || input ? [...uvInstall, '-r', `${PYTHON_PINS}/${PYTHON_LOCK}`] : undefined,
+      build: buildTools && [...uvInstall, '--build-constraints', `${pins}/${BUILD_LOCK}`, '--editable', '.'],
+      start: program ? [program] : startByFile(folder),
+    },
+    resolve: hasLock || input || buildTools ? resolve : undefined,
+  };
+}
+
+async function findWorkspace(folder: Folder): Promise<Folder | undefined> {
+  for (const above of folder.ancestors()) {
+    const members = (await above.toml<Pyproject>('pyproject.toml'))?.tool?.uv?.workspace?.members;
+    if (isMember(members, above, folder)) return above;
+  }
+  return undefined;
+}
+
+function requirementsFile(folder: Folder, { name, dependencies }: Metadata): string | undefined {
+  const declared = dependencies && Object.keys(dependencies).length > 0 ? ['pyproject.toml'] : [];
+  return [...declared, 'requirements.txt', 'setup.py', ...(name ? ['pyproject.toml'] : [])].find(folder.has);
+}
+
+/** The console scripts that a `setup.py` spells out, found without running it. */
+async function setupPrograms(folder: Folder): Promise<string[]> {
+  const entries = ((await folder.text('setup.py')) ?? '').matchAll(/["']([\w.-]+) ?= ?[\w.]+:[\w.]+["']/g);
+  return [...entries].map(([, name = '']) => name);
+}
+
+function startByFile(folder: Folder): string[] | undefined {
+  const file = USUAL_FILES.find(folder.has);
+  if (file) return ['python', file];
+  const candidates = [folder, folder.at('src')].flatMap((parent) =>
+    parent.names().filter((name) => name !== 'tests' && parent.has(`${name}/__main__.py`)),
+  );
+  if (candidates.length === 1) return ['python', '-m', ...candidates];
+  const scripts = folder.names().filter((name) => /^(?!test|setup\.|conftest\.).*\.py$/.test(name));
+  const script = findProgram('', scripts);
+  return script ? ['python', script] : undefined;
+}

@@ -1,0 +1,76 @@
+import semver from 'semver';
+import { codeOf, YusetuError } from '../base/errors.js';
+import { own } from '../base/records.js';
+import type { Pin, PinFiles } from '../lock/schema.js';
+import { pinBaseImage } from './base-image.js';
+import { NPM_LOCK } from './dependencies.js';
+import { chooseProgram } from './detect/program.js';
+import type { Kept, Pinned, ServerContext } from './source.js';
+import { resolveNpmTree } from './trees.js';
+import { withHostWorkshop } from './workshop/host.js';
+import { withTrialWorkshop } from './workshop/trial.js';
+import { runStep, type Workshop } from './workshop/workshop.js';
+
+interface Request {
+  name: string;
+  /** A version, a range or a tag. */
+  wanted: string;
+}
+
+interface Releases {
+  versions?: string | string[];
+  'dist-tags'?: Record<string, string>;
+}
+
+export async function pin(context: ServerContext, source: string, kept: Kept): Promise<Pinned> {
+  const request = parseNpmSource(source);
+  const baseImage = await pinBaseImage(context, 'node', kept);
+  const files =
+    kept.source?.files ?? (await withTrialWorkshop(context, baseImage, (shop) => resolveTree(context, shop, request)));
+  const { version, bin = {} } = JSON.parse(files[NPM_LOCK] ?? '').packages[`node_modules/${request.name}`];
+  const start = context.spec.command ? undefined : [chooseProgram(request.name, Object.keys(bin))];
+  return { pin: { version, baseImage, runtime: 'node', install: ['npm', 'ci'], start }, files };
+}
+
+export async function preview(context: ServerContext, source: string): Promise<Pin | undefined> {
+  const request = parseNpmSource(source);
+  try {
+    return { version: await withHostWorkshop(context, (workshop) => resolveVersion(context, workshop, request)) };
+  } catch (error) {
+    const isPrivate = error instanceof YusetuError && /\bE40[13]\b/.test(error.output ?? '');
+    if (isPrivate || codeOf(error) === 'NO_PROGRAM') return undefined;
+    throw error;
+  }
+}
+
+export function parseNpmSource(source: string): Request {
+  const [, name, wanted = 'latest'] = source.trim().match(/^((?:@[\w~][\w.~-]*\/)?\w[\w.~-]*)(?:@(.+))?$/) ?? [];
+  if (name && (semver.validRange(wanted) || /^\w[\w.-]*$/.test(wanted))) return { name, wanted };
+  throw new YusetuError('BAD_SOURCE', `"${source}" is not an npm package.`, {
+    hint: 'Write NAME, NAME@VERSION, NAME@RANGE or NAME@TAG. Arguments go in `args`, and a repository in `git`.',
+  });
+}
+
+async function resolveTree(context: ServerContext, workshop: Workshop, request: Request): Promise<PinFiles> {
+  const dependencies = { [request.name]: await resolveVersion(context, workshop, request) };
+  const manifest = { 'package.json': `${JSON.stringify({ name: 'server', private: true, dependencies }, null, 2)}\n` };
+  await workshop.write(workshop.root, manifest);
+  return { ...manifest, ...(await resolveNpmTree(context, workshop, '.')) };
+}
+
+/** Chooses as npm does: a tag's version; else the latest release, if it is in the range; else the highest that is. */
+async function resolveVersion(context: ServerContext, workshop: Workshop, { name, wanted }: Request): Promise<string> {
+  const answer = await runStep(context, workshop, {
+    doing: `resolving ${name}`,
+    argv: ['npm', 'view', '--json', name, 'versions', 'dist-tags'],
+    downloads: 'npm',
+    hint: "Check the package's name, and this machine's npm configuration.",
+  });
+  const [{ versions = [], 'dist-tags': tags = {} } = {}]: Releases[] = [JSON.parse(answer || '{}')].flat();
+  const latest = tags.latest && semver.satisfies(tags.latest, wanted) ? tags.latest : undefined;
+  const version = own(tags, wanted) ?? latest ?? semver.maxSatisfying([versions].flat(), wanted);
+  if (version && semver.valid(version)) return version;
+  throw new YusetuError('NO_VERSION', `No version of ${name} matches "${wanted}".`, {
+    hint: tags.latest && `The latest is ${tags.latest}.`,
+  });
+}

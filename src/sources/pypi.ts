@@ -1,0 +1,102 @@
+import { codeOf, YusetuError } from '../base/errors.js';
+import { DEFAULT_PYTHON } from '../engine/image-names.js';
+import type { Pin, PinFiles } from '../lock/schema.js';
+import { pinBaseImage } from './base-image.js';
+import { PYTHON_LOCK } from './dependencies.js';
+import { chooseProgram } from './detect/program.js';
+import { createEnvironment, PYTHON_PINS } from './recipe.js';
+import type { Kept, Pinned, ServerContext } from './source.js';
+import { compileRequirements, setUpPython } from './trees.js';
+import { withHostWorkshop } from './workshop/host.js';
+import { withTrialWorkshop } from './workshop/trial.js';
+import { runStep, type Workshop } from './workshop/workshop.js';
+
+interface Request {
+  /** In the one spelling that indexes and uv use. */
+  name: string;
+  requirement: string;
+}
+
+interface Tree {
+  python: string | undefined;
+  files: PinFiles;
+}
+
+const INPUT = 'requirements.in';
+const INSTALL = ['uv', 'pip', 'install', '--no-deps', '--require-hashes', '-r', `${PYTHON_PINS}/${PYTHON_LOCK}`];
+const SPECIFIERS = /^((===?|~=|!=|[<>]=?)[\w.*+!-]+(,(?!$)|$))*$/;
+
+export async function pin(context: ServerContext, source: string, kept: Kept): Promise<Pinned> {
+  const request = parsePypiSource(source);
+  const baseImage = await pinBaseImage(context, 'python', kept);
+  return withTrialWorkshop(context, baseImage, async (workshop) => {
+    const { python, files } = kept.source
+      ? { python: kept.source.pin.python, files: kept.source.files }
+      : await resolveTree(context, workshop, request);
+    const version = versionIn(files[PYTHON_LOCK] ?? '', request);
+    const start = context.spec.command ? undefined : [await findProgram(context, workshop, request, version, python)];
+    return { pin: { version, baseImage, runtime: 'python', python, install: INSTALL, start }, files };
+  });
+}
+
+/** Needs uv on this machine, and a release with a wheel: reading a source archive's version would run its code. */
+export async function preview(context: ServerContext, source: string): Promise<Pin | undefined> {
+  const request = parsePypiSource(source);
+  const python = context.spec.isolation === 'host' ? [] : ['--python-version', DEFAULT_PYTHON];
+  const argv = ['uv', 'pip', 'compile', '--no-deps', '--no-build', '--no-python-downloads', ...python, INPUT];
+  try {
+    return await withHostWorkshop(context, async (workshop) => {
+      await workshop.write(workshop.root, { [INPUT]: request.requirement });
+      const pinned = await runStep(context, workshop, { doing: `resolving ${request.name}`, argv, downloads: 'pypi' });
+      return { version: versionIn(pinned, request) };
+    });
+  } catch (error) {
+    if (codeOf(error) === 'NO_PROGRAM' || codeOf(error) === 'STEP_FAILED') return undefined;
+    throw error;
+  }
+}
+
+/** Takes a requirement, and also uvx's `NAME@VERSION` and `NAME@latest`. */
+export function parsePypiSource(source: string): Request {
+  const compact = source.trim().replace(/\s*([,<>=!~[\]])\s*/g, '$1');
+  const [, name, extras = '', rest = ''] = compact.match(/^([a-z0-9][\w.-]*)(\[[\w.,-]+\])?(.*)$/i) ?? [];
+  const specifiers = rest === '@latest' ? '' : rest.replace(/^@(?=\d)/, '==');
+  if (name && SPECIFIERS.test(specifiers) && !/\.(whl|zip|gz)$/.test(name)) {
+    return { name: name.toLowerCase().replace(/[._-]+/g, '-'), requirement: `${name}${extras}${specifiers}` };
+  }
+  throw new YusetuError('BAD_SOURCE', `"${source}" is not a PyPI package.`, {
+    hint: 'Write NAME, NAME==VERSION or NAME[EXTRA]>=1,<2. Arguments go in `args`, and a repository in `git`.',
+  });
+}
+
+async function resolveTree(context: ServerContext, workshop: Workshop, { requirement }: Request): Promise<Tree> {
+  const python = await setUpPython(context, workshop, '.');
+  await workshop.write(workshop.root, { [INPUT]: requirement });
+  return { python, files: { [PYTHON_LOCK]: await compileRequirements(context, workshop, '.', INPUT) } };
+}
+
+/** Where newer Pythons get a newer release, the first line is the one for the Python that resolved it. */
+function versionIn(requirements: string, { name }: Request): string {
+  const version = requirements.match(new RegExp(`^${name}(?:\\[.*?\\])?==([^\\s;]+)`, 'm'))?.[1];
+  if (version) return version;
+  throw new YusetuError('NO_VERSION', `uv resolved no version of ${name}.`, { output: requirements });
+}
+
+/** Only a package's own files say which programs it has, so it is unpacked, alone. */
+async function findProgram(
+  context: ServerContext,
+  workshop: Workshop,
+  { name }: Request,
+  version: string,
+  python: string | undefined,
+): Promise<string> {
+  const uv = (...args: string[]): Promise<string> =>
+    runStep(context, workshop, { doing: 'finding its program', argv: ['uv', 'pip', ...args], downloads: 'pypi' });
+  await runStep(context, workshop, createEnvironment(python));
+  await uv('install', '--no-deps', `${name}==${version}`);
+  const programs = (await uv('show', '--files', name)).matchAll(/\.\.[/\\](?:bin|Scripts)[/\\](\S+?)(?:\.exe)?\r?$/gm);
+  return chooseProgram(
+    name,
+    [...programs].map(([, program = '']) => program),
+  );
+}

@@ -1,0 +1,102 @@
+import { posix } from 'node:path';
+import { shortDigest } from '../base/digest.js';
+import { withSortedKeys } from '../base/records.js';
+import type { Pin, PinFiles, ServerSpec } from '../lock/schema.js';
+
+/** How a pinned server is built, on the host and in a container alike. Paths count from the workshop's root. */
+export interface Recipe {
+  files: Record<string, string>;
+  steps: Step[];
+  /** The folders that go on the PATH of its steps and of the server. */
+  programFolders: string[];
+}
+
+export interface Step {
+  /** What the user is told. */
+  doing: string;
+  argv: string[];
+  folder?: string;
+  env?: Record<string, string>;
+  /** The ecosystem whose credentials it needs. */
+  downloads?: 'npm' | 'pypi';
+  /** What to try if it fails. */
+  hint?: string;
+}
+
+/** Python's pin files get a folder of their own, since a repository's `setup.py` may read its `requirements.txt`. */
+export const PYTHON_PINS = '.pins';
+
+const BUILD_ID_LENGTH = 24;
+const OVERRIDE_HINT = 'If the server needs other commands, set `install` and `build`.';
+
+export function recipeFor(spec: ServerSpec, pin: Pin, pinFiles: PinFiles): Recipe {
+  const folder = serverFolder(spec);
+  const workspace = pin.workspace ?? folder;
+  const isPython = pin.runtime === 'python';
+  const pinsFolder = posix.join(workspace, isPython ? PYTHON_PINS : '');
+  const hint = spec.git ? OVERRIDE_HINT : undefined;
+  const install: Step = { doing: 'installing', argv: spec.install ?? pin.install ?? [], folder: workspace, hint };
+  const build: Step = { doing: 'building', argv: spec.build ?? pin.build ?? [], folder, hint };
+  const steps = isPython ? pythonSteps(spec, pin, install, build) : nodeSteps(pin, install, build);
+  const programFolders = isPython
+    ? ['bin', 'Scripts'].map((name) => posix.join(workspace, '.venv', name))
+    : [...new Set([folder, workspace])].map((parent) => posix.join(parent, 'node_modules/.bin'));
+  return {
+    files: Object.fromEntries(Object.entries(pinFiles).map(([name, text]) => [posix.join(pinsFolder, name), text])),
+    steps: steps.filter(({ argv }) => argv.length > 0),
+    programFolders,
+  };
+}
+
+/** Names a build by all that goes into it. How it is started and where it was pushed are no part of that. */
+export function buildId(spec: ServerSpec, { start, builds, ...inputs }: Pin): string {
+  // What is built on the host may hold native code for this very machine and Node.
+  const machine = spec.isolation === 'host' ? [process.platform, process.arch, process.versions.modules] : [];
+  const parts = [inputs, serverFolder(spec), spec.dockerfile, spec.install, spec.build, machine];
+  return shortDigest(JSON.stringify(withSortedKeys(parts)), BUILD_ID_LENGTH);
+}
+
+/** The server's folder in its repository; `.` for the top. */
+export function serverFolder({ path = '' }: ServerSpec): string {
+  return posix.join('.', path, '.').replace(/\/$/, '');
+}
+
+export function createEnvironment(python: string | undefined, folder?: string, extra: string[] = []): Step {
+  return {
+    doing: 'setting up Python',
+    argv: ['uv', 'venv', '--no-project', '--clear', '--python', python ?? '>=3', ...extra, '.venv'],
+    folder,
+    downloads: 'pypi',
+    hint: `This needs uv and Python ${python ?? 3}: in \`baseImage\`, or with \`isolation: host\` on this machine.`,
+  };
+}
+
+function pythonSteps(spec: ServerSpec, pin: Pin, install: Step, build: Step): Step[] {
+  // Nothing can be compiled later, on a read-only root.
+  const env = { UV_COMPILE_BYTECODE: '1', UV_LINK_MODE: 'copy' };
+  // A checkout has no tags to take a version from.
+  const version = { SETUPTOOLS_SCM_PRETEND_VERSION: '0.0.0', UV_DYNAMIC_VERSIONING_BYPASS: '0.0.0' };
+  return [
+    // The user's own command may call pip, which must not be the machine's.
+    createEnvironment(pin.python, install.folder, spec.install?.length ? ['--seed'] : []),
+    { ...install, downloads: 'pypi', env: spec.install ? { ...env, ...version } : env },
+    { ...build, downloads: spec.build ? undefined : 'pypi', env: { ...env, ...version } },
+  ];
+}
+
+function nodeSteps({ packageManager, runtime }: Pin, install: Step, build: Step): Step[] {
+  const isBerry = packageManager?.startsWith('@yarnpkg/');
+  // Plug'n'Play would need Yarn to start the server.
+  const env = isBerry ? { YARN_NODE_LINKER: 'node-modules', YARN_IGNORE_PATH: '1' } : undefined;
+  const tool = packageManager ? ['npm', 'install', '--global', packageManager] : [];
+  const rebuild = packageManager?.startsWith('pnpm@')
+    ? ['pnpm', 'rebuild', '--recursive']
+    : [isBerry ? 'yarn' : 'npm', 'rebuild'];
+  const hasPackages = runtime === 'node' && install.argv.length > 0;
+  return [
+    { doing: `installing ${packageManager}`, argv: tool, downloads: 'npm' },
+    { ...install, downloads: 'npm', env },
+    { doing: 'running install scripts', argv: hasPackages ? rebuild : [], folder: install.folder, env },
+    { ...build, env },
+  ];
+}
