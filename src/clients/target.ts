@@ -1,0 +1,45 @@
+import { codeOf, YusetuError } from '../base/errors.js';
+import { findProject } from '../base/project.js';
+import { readLock } from '../lock/read.js';
+import type { GatewaySettings } from '../lock/schema.js';
+import { readManifest } from '../manifest/read.js';
+import { endpointUrl, gatewayUrl } from './address.js';
+import { CLIENTS, type ClientName } from './known.js';
+import { stdioGateway, thisProgram } from './launchers.js';
+import { keyFileOf } from './private-files.js';
+import type { Endpoint, Program } from './snippet.js';
+
+export interface TargetOptions {
+  config?: string;
+  url?: string;
+  keyFile?: string;
+}
+
+/** The gateway at `--url`, or the project's own. */
+export async function runningGateway(client: ClientName, { config, url, keyFile }: TargetOptions): Promise<Endpoint> {
+  const settings = await gatewaySettings(config).catch((error) => {
+    // A team's gateway is used by people who have no copy of its project.
+    if (url === undefined || codeOf(error) !== 'NO_PROJECT') throw error;
+  });
+  const address = url === undefined && settings ? gatewayUrl(settings) : endpointUrl(url ?? '');
+  const needsKey = settings?.auth !== 'none' || !/^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(address).hostname);
+  const file = keyFile ?? (needsKey && CLIENTS[client].environment === 'none' ? keyFileOf(client) : undefined);
+  return { url: address, needsKey, yusetu: thisProgram(), keyFile: file };
+}
+
+/** A gateway that the client starts for itself. */
+export async function ownGateway(config: string | undefined, groups: string[]): Promise<Program> {
+  const project = findProject(config);
+  const manifest = await readManifest(project);
+  const unknown = groups.find((group) => group !== 'all' && !Object.hasOwn(manifest.groups, group));
+  if (unknown === undefined) return stdioGateway(project, manifest, groups);
+  throw new YusetuError('UNKNOWN_GROUP', `There is no group "${unknown}".`, {
+    hint: `The groups are: ${['all', ...Object.keys(manifest.groups)].join(', ')}.`,
+  });
+}
+
+/** The lock is what a gateway serves; the manifest stands in until there is one. */
+async function gatewaySettings(config: string | undefined): Promise<GatewaySettings> {
+  const project = findProject(config);
+  return ((await readLock(project)) ?? (await readManifest(project))).gateway;
+}
