@@ -6,6 +6,7 @@ import { json } from 'node:stream/consumers';
 import { decodeJwt, SignJWT } from 'jose';
 import Provider, { type ClientMetadata } from 'oidc-provider';
 import { afterAll } from 'vitest';
+import type { TestProject } from './project.js';
 
 const servers: Server[] = [];
 
@@ -147,6 +148,14 @@ export async function authorize(address: string | URL) {
     url = new URL(location, url);
   }
   return url;
+}
+
+/** Runs `yusetu login`, and takes the browser's part. */
+export async function logIn(project: TestProject, ...args: string[]) {
+  const running = project.launch(['login', '--no-browser', ...args]);
+  const [, address] = await running.shows(/^ {2}(http\S+)\n/m);
+  const page = await (await fetch(await authorize(address!))).text();
+  return { ...(await running.done), page, asked: new URL(address!).searchParams };
 }
 
 function sendJson(response: ServerResponse, body: object) {
