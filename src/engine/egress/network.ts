@@ -1,0 +1,42 @@
+import type { ServerSpec } from '../../lock/schema.js';
+import { Allowlist } from './allowlist.js';
+import type { BlockedConnections } from './blocked.js';
+import { nodePreload, type RelayRequest, startRelay } from './relay.js';
+
+/** The network that one server's container is given. */
+export interface Network {
+  /** The engine's name for it, or `undefined` for the engine's default. */
+  mode: string | undefined;
+  binds: string[];
+  /** The server's variables, with those that help it to use this network. */
+  environment(own: Record<string, string>): Record<string, string>;
+  readStderr(chunk: Buffer): void;
+  /** Resolves if it stops working. */
+  lost?: Promise<unknown>;
+  close(): Promise<void>;
+}
+
+export async function openNetwork(
+  setting: NonNullable<ServerSpec['network']>,
+  { blocked, ...request }: Omit<RelayRequest, 'allowlist'> & { blocked: BlockedConnections },
+): Promise<Network> {
+  if (!Array.isArray(setting)) {
+    const mode = setting === 'all' ? undefined : 'none';
+    return { mode, binds: [], environment: (own) => own, readStderr: () => {}, close: async () => {} };
+  }
+  const allowlist = new Allowlist(setting, blocked);
+  const relay = await startRelay({ ...request, allowlist });
+  return {
+    mode: `container:${relay.id}`,
+    // Podman ignores `Dns` where there is no network. With an empty file, every resolver asks 127.0.0.1.
+    binds: request.engine.kind === 'podman' ? ['/dev/null:/etc/resolv.conf:ro'] : [],
+    environment: (own) => ({
+      ...allowlist.variables,
+      ...own,
+      NODE_OPTIONS: `${nodePreload()} ${own.NODE_OPTIONS ?? ''}`,
+    }),
+    readStderr: (chunk) => allowlist.readReports(chunk.toString()),
+    lost: relay.ended,
+    close: relay.stop,
+  };
+}

@@ -1,0 +1,76 @@
+import type { LookupAddress } from 'node:dns';
+import dns from 'node:dns/promises';
+import { once } from 'node:events';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { connect, isIP } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { isOwnOrLinkLocal } from './addresses.js';
+import { authorityOf, type Target } from './rules.js';
+
+/** A name led to an address that only listing it allows. */
+export class TooNear extends Error {
+  readonly address: string;
+
+  constructor(address: string) {
+    super(`${address} is this machine's own or a link-local address`);
+    this.address = address;
+  }
+}
+
+/** Connects on a server's behalf. Unless `anywhere`, it rejects with {@link TooNear} where the target is. */
+export async function connectOut(target: Target, anywhere: boolean): Promise<Duplex> {
+  const proxy = proxyFor(target);
+  const addresses = await dns.lookup(target.host, { all: true }).catch((error: unknown) => {
+    // Behind a proxy, often only the proxy can resolve outside names.
+    if (proxy) return [];
+    throw error;
+  });
+  const near = addresses.find(({ address }) => isOwnOrLinkLocal(address));
+  if (near && !anywhere) throw new TooNear(near.address);
+  return proxy && !near ? connectThrough(proxy, target) : connectTo(addresses, target);
+}
+
+/** Connects to the very addresses that were checked: a second look-up could give others. */
+async function connectTo(addresses: LookupAddress[], target: Target): Promise<Duplex> {
+  const socket = connect({
+    ...target,
+    lookup: (_host, _options, found) => process.nextTick(found, null, addresses),
+    autoSelectFamily: true,
+    allowHalfOpen: true,
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: 60_000,
+  });
+  await once(socket, 'connect');
+  return socket;
+}
+
+async function connectThrough(proxy: URL, target: Target): Promise<Duplex> {
+  const path = authorityOf(target);
+  const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
+  const headers = { host: path, ...(proxy.username && { 'proxy-authorization': `Basic ${login}` }) };
+  const hostname = proxy.hostname.replace(/^\[|\]$/g, '');
+  const request = proxy.protocol === 'https:' ? httpsRequest : httpRequest;
+  const servername = isIP(hostname) ? '' : hostname;
+  const asked = request(proxy.origin, { method: 'CONNECT', path, headers, servername, agent: false }).end();
+  const [{ statusCode }, socket, head] = (await once(asked, 'connect')) as [IncomingMessage, Duplex, Buffer];
+  if (statusCode !== 200) {
+    socket.destroy();
+    throw new Error(`the proxy at ${proxy.host} answered ${statusCode}`);
+  }
+  if (head.length > 0) socket.unshift(head);
+  return socket;
+}
+
+/** Reads the proxy variables as undici does for the gateway's own requests. */
+function proxyFor({ host, port }: Target): URL | undefined {
+  const variable = (name: string): string => process.env[name] ?? process.env[name.toUpperCase()] ?? '';
+  const proxy = (port !== 80 && variable('https_proxy')) || variable('http_proxy');
+  const exempt = variable('no_proxy')
+    .toLowerCase()
+    .split(/[,\s]+/)
+    .map((entry) => entry.replace(/^\*?\./, '').replace(new RegExp(`:${port}$`), ''))
+    .some((entry) => entry === '*' || entry === host || host.endsWith(`.${entry}`));
+  return proxy && !exempt ? new URL(proxy.includes('://') ? proxy : `http://${proxy}`) : undefined;
+}

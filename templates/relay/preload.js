@@ -1,0 +1,30 @@
+// Loaded into each Node process of a server that has a list of hosts. Names reach the relay through its DNS, but an
+// address needs no look-up, so a listed one is swapped for its stand-in here. Nothing is enforced by this file.
+import { errorMonitor } from 'node:events';
+import { writeSync } from 'node:fs';
+import { Socket } from 'node:net';
+
+const standIns = new Map(JSON.parse(process.env.YUSETU_STAND_INS ?? '[]'));
+
+// Node's libraries disagree on how to use a proxy, and need none here.
+for (const name of ['http_proxy', 'https_proxy', 'HTTP_PROXY', 'HTTPS_PROXY']) {
+  if (process.env[name] === process.env.YUSETU_PROXY) delete process.env[name];
+}
+
+const { connect } = Socket.prototype;
+Socket.prototype.connect = function (...given) {
+  // `net.connect` passes its arguments on as one marked array, which has to stay that array.
+  const args = Array.isArray(given[0]) ? given[0] : given;
+  const named = typeof args[0] === 'object';
+  const { host, port } = named ? args[0] : { port: args[0], host: args[1] };
+  if (standIns.has(host) && named) args[0] = { ...args[0], host: standIns.get(host) };
+  if (standIns.has(host) && !named) args[1] = standIns.get(host);
+
+  // The relay never hears of a connection to an address or port that it does not listen on.
+  if (port && typeof host === 'string') {
+    this.once(errorMonitor, ({ code }) => {
+      if (code === 'ECONNREFUSED' || code === 'ENETUNREACH') writeSync(2, `yusetu: no route to ${host}:${port}\n`);
+    });
+  }
+  return connect.apply(this, given);
+};
