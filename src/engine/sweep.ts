@@ -10,15 +10,23 @@ const isGroup = (charge: string): boolean => /^\d+$/.test(charge);
 
 await Promise.allSettled([
   ...charges.filter(isGroup).map((leader) => endGroup(Number(leader))),
-  removeContainers(charges.filter((charge) => !isGroup(charge))),
+  removeFromEngine(charges.filter((charge) => !isGroup(charge))),
 ]);
 
-async function removeContainers(names: string[]): Promise<void> {
+async function removeFromEngine(names: string[]): Promise<void> {
   if (names.length === 0) return;
   const [{ connectEngine }, { removeContainer }] = await Promise.all([
     import('./connect.js'),
     import('./container.js'),
   ]);
   const engine = await connectEngine();
-  await Promise.all(names.map((name) => removeContainer(engine, name)));
+  const remove = (name: string): Promise<unknown> =>
+    name.startsWith('volume:')
+      ? engine.docker.getVolume(name.slice('volume:'.length)).remove()
+      : removeContainer(engine, name);
+  // A relay or a volume can go only after the container that uses it, and a container may still be being created.
+  for (const pause of [200, 1000, 0]) {
+    await Promise.allSettled(names.map(remove));
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
 }

@@ -3,8 +3,8 @@ import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
 import { engineEnvironment } from './host-environment.js';
 
-/** What must not outlive this process: a process group by its leader, or a container by its name. */
-export type Charge = number | string;
+/** What must not outlive this process: a process group's leader, a container's name, or `volume:NAME`. */
+type Charge = number | string;
 
 const SWEEP = fileURLToPath(new URL('./sweep.js', import.meta.url));
 

@@ -1,0 +1,105 @@
+import { PassThrough } from 'node:stream';
+import type { ContainerCreateOptions, HostConfig } from 'dockerode';
+import { formatSize, parseSize } from '../../base/units.js';
+import { connectEngine, type Engine } from '../../engine/connect.js';
+import { runContainer } from '../../engine/container.js';
+import { BlockedConnections } from '../../engine/egress/blocked.js';
+import { openNetwork } from '../../engine/egress/network.js';
+import { hardened } from '../../engine/hardening.js';
+import { checkMounts } from '../../engine/mounts/check.js';
+import { mountOptions } from '../../engine/mounts/options.js';
+import { containerPath } from '../../engine/mounts/parse.js';
+import { chooseUser } from '../../engine/user.js';
+import { prepareVolume } from '../../engine/volume.js';
+import type { ServerProcess } from '../../protocol/server-process.js';
+import type { ContainerProgram } from '../../sources/source.js';
+import type { Launch } from './request.js';
+
+const DEFAULT_MEMORY = '512m';
+const KILLED = 137;
+
+/** Starts a server in a container that can do only what its `network`, `mounts` and `volume` allow. */
+export async function launchContainer(request: Launch<ContainerProgram>): Promise<ServerProcess> {
+  const { name, spec, runnable } = request;
+  const engine = await connectEngine();
+  const memory = parseSize(spec.memory ?? DEFAULT_MEMORY);
+  const { user, storage } = await prepareStorage(engine, request);
+  const blocked = new BlockedConnections(name, Array.isArray(spec.network) ? spec.network : []);
+  const network = await openNetwork(spec.network ?? 'none', {
+    engine,
+    server: name,
+    image: runnable.image,
+    prefer: spec.pypi || /python|venv/.test(runnable.command ?? '') ? 'python3' : 'node',
+    blocked,
+  });
+
+  const options = hardened(memory, {
+    ...programOptions(runnable, network.environment(runnable.env)),
+    User: user,
+    HostConfig: {
+      ...storage,
+      NetworkMode: network.mode,
+      Binds: [...(storage.Binds ?? []), ...network.binds],
+      // Node's addons and Python's wheels unpack libraries there and load them.
+      Tmpfs: { ...storage.Tmpfs, '/tmp': `rw,exec,nosuid,nodev,mode=1777,size=${memory}` },
+      // An init passes signals on and reaps orphans. Podman's is a package that may be missing.
+      Init: engine.kind === 'docker',
+    },
+  });
+  const container = await runContainer(engine, name, options).catch(async (error: unknown) => {
+    await network.close();
+    throw error;
+  });
+
+  let stopping = false;
+  const stop = async (): Promise<void> => {
+    stopping = true;
+    await container.stop();
+    await network.close();
+  };
+  const ended = container.ended.then(async (how) =>
+    !stopping && (await container.exitCode) === KILLED
+      ? `was killed, most likely for passing its \`memory\` limit of ${formatSize(memory)}`
+      : how,
+  );
+  ended.then(stop);
+  network.lost?.then(stop);
+  return {
+    stdin: container.stdin,
+    stdout: container.stdout,
+    // The pipe holds the output for a reader that comes later.
+    stderr: container.stderr.on('data', network.readStderr).pipe(new PassThrough()),
+    ended,
+    stop,
+    blockedSince: (time: number, failure?: string): string | undefined =>
+      spec.network === 'all' ? undefined : blocked.since(time, failure),
+  };
+}
+
+/** The environment travels in the body of an API request, so no command line shows it. */
+function programOptions(program: ContainerProgram, env: Record<string, string>): ContainerCreateOptions {
+  const { image, command, args, cwd } = program;
+  return {
+    Image: image,
+    Entrypoint: command === undefined ? undefined : [command],
+    Cmd: args.length > 0 ? args : undefined,
+    WorkingDir: cwd,
+    Env: Object.entries({ HOME: '/tmp', ...env }).map(([name, value]) => `${name}=${value}`),
+  };
+}
+
+async function prepareStorage(
+  engine: Engine,
+  { project, name, spec, runnable: { image }, tenant }: Launch<ContainerProgram>,
+): Promise<{ user: string; storage: HostConfig }> {
+  const mounts = checkMounts(project, spec.mounts ?? [], engine.socketPath);
+  const storage = mountOptions(engine, mounts);
+  const { uid, gid } = await chooseUser(engine, image, mounts);
+  const user = `${uid}:${gid}`;
+  if (!spec.volume) return { user, storage };
+  const path = containerPath(spec.volume);
+  const userns = storage.UsernsMode;
+  const volume = await prepareVolume({ engine, project, server: name, tenant, image, path, user, userns });
+  // Without nocopy, the engine would give an empty volume the owner of the image's folder again.
+  return { user, storage: { ...storage, Binds: [...(storage.Binds ?? []), `${volume}:${path}:nocopy`] } };
+}
