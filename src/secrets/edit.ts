@@ -5,7 +5,7 @@ import { sortedEntries } from '../base/records.js';
 import { formatSize, MIB } from '../base/units.js';
 import { editYaml } from '../base/yaml/edit.js';
 import { MAX_YAML_BYTES } from '../base/yaml/parse.js';
-import { parseEntry } from './entries.js';
+import { entryOf, parseEntry } from './entries.js';
 import { parseSecretsFile, SECRETS_SHAPE, type SecretsFile } from './file.js';
 import { isSecretName } from './references.js';
 import type { SealedSecret } from './schema.js';
@@ -26,7 +26,8 @@ export async function setSecrets(
 ): Promise<SecretsFile> {
   const changes = new Map<string, SealedSecret>();
   for (const [entry, value] of sortedEntries(values)) {
-    checkEntry(entry);
+    const { name, owner } = parseEntry(entry);
+    checkedEntry(name, owner);
     if (Buffer.byteLength(value) > MAX_SECRET_BYTES) throw secretTooLarge(entry);
     changes.set(entry, await seal(entry, value, recipients));
   }
@@ -37,8 +38,8 @@ export function removeSecrets(project: Project, entries: readonly string[]): Pro
   return writeEntries(project, new Map(entries.map((entry) => [entry, undefined])));
 }
 
-export function checkEntry(entry: string): void {
-  const { name, owner } = parseEntry(entry);
+/** The entry for a name and owner, if they are valid. */
+export function checkedEntry(name: string, owner: string | undefined): string {
   // The name is not quoted: a value is sometimes typed in its place.
   if (!isSecretName(name)) {
     throw new YusetuError('BAD_NAME', "A secret's name takes up to 128 letters, digits, _, . and -.", {
@@ -48,6 +49,7 @@ export function checkEntry(entry: string): void {
   if (owner !== undefined && !/^\P{Cc}+$/u.test(owner)) {
     throw new YusetuError('BAD_NAME', `The owner of ${name} must be one line of text.`);
   }
+  return entryOf(name, owner);
 }
 
 export function secretTooLarge(entry: string): YusetuError {

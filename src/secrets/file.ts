@@ -1,11 +1,12 @@
 import { createRequire } from 'node:module';
 import { digest, shortDigest } from '../base/digest.js';
+import { YusetuError } from '../base/errors.js';
 import { readText } from '../base/files.js';
 import type { Project } from '../base/project.js';
-import { sortedEntries } from '../base/records.js';
+import { own, sortedEntries } from '../base/records.js';
 import { validatorFor } from '../base/validator.js';
 import { MAX_YAML_BYTES, parseYaml } from '../base/yaml/parse.js';
-import { problemsError } from '../base/yaml/problems.js';
+import { didYouMean, problemsError } from '../base/yaml/problems.js';
 import { schemaProblems } from '../base/yaml/schema-problems.js';
 import { readValue, type Shape } from '../base/yaml/value.js';
 import type { SealedSecret, SecretsFile } from './schema.js';
@@ -27,6 +28,14 @@ export function parseSecretsFile(text: string, origin: string): SecretsFile {
   const validate = validatorFor<SecretsFile>('secrets');
   if (validate(value) && file.problems.length === 0) return value;
   throw problemsError(file, [...file.problems, ...schemaProblems(validate.errors ?? [], value)]);
+}
+
+export function sealedEntry(file: SecretsFile, entry: string): SealedSecret {
+  const sealed = own(file.secrets, entry);
+  if (sealed) return sealed;
+  throw new YusetuError('NO_SUCH_SECRET', `There is no secret ${entry}.`, {
+    hint: didYouMean(entry, Object.keys(file.secrets)) ?? '`yusetu secrets list` shows them.',
+  });
 }
 
 /** What the lock records of each entry. */

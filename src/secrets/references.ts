@@ -22,6 +22,10 @@ export function referencesIn(value: unknown): Reference[] {
   return [...new Map(references.map((reference) => [JSON.stringify(reference), reference])).values()];
 }
 
+export function secretNamesIn(value: unknown): string[] {
+  return referencesIn(value).flatMap(({ kind, name }) => (kind === 'secret' ? name : []));
+}
+
 /** Text that resolves to exactly this text. */
 export function escapeReferences(text: string): string {
   return text.replaceAll('${', () => '$${');

@@ -1,0 +1,26 @@
+import { findProject } from '../../base/project.js';
+import { jsonFlag, YusetuCommand } from '../../cli/command.js';
+import { table } from '../../cli/table.js';
+import { readLock } from '../../lock/read.js';
+import { type ListedKey, listKeys } from '../../manifest/key-list.js';
+import { readManifest } from '../../manifest/read.js';
+
+export default class KeysList extends YusetuCommand {
+  static override summary = 'List the keys in the manifest and the lock.';
+  static override examples = ['<%= config.bin %> keys list'];
+  static override flags = { json: jsonFlag };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(KeysList);
+    const project = findProject(flags.config);
+    const keys = listKeys((await readManifest(project)).keys, (await readLock(project))?.keys ?? {});
+    if (flags.json) return this.printJson(keys);
+    if (keys.length === 0) return this.tell('There are no keys. Add one with `yusetu keys add NAME --group all`.');
+    this.print(table(['NAME', 'OWNER', 'GROUPS', 'EXPIRES', 'STATE', 'NOTES'], keys.map(rowOf)));
+  }
+}
+
+function rowOf({ name, owner, groups, expires, state, admin, mode, rateLimit, previous }: ListedKey): string[] {
+  const notes = [admin && 'admin', mode && `${mode} mode`, rateLimit, previous && `old key until ${previous.expires}`];
+  return [name, owner, groups.join(', ') || '-', expires ?? '-', state, notes.filter(Boolean).join(', ')];
+}

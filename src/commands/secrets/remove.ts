@@ -1,0 +1,23 @@
+import { Args, Flags } from '@oclif/core';
+import { findProject } from '../../base/project.js';
+import { YusetuCommand } from '../../cli/command.js';
+import { dropSecret } from '../../plan/amend-secrets.js';
+import { entryOf } from '../../secrets/entries.js';
+
+export default class SecretsRemove extends YusetuCommand {
+  static override summary = 'Remove a secret from the secrets file and the lock.';
+  static override examples = [
+    '<%= config.bin %> secrets remove OLD_TOKEN',
+    '<%= config.bin %> secrets remove GITHUB_TOKEN --owner ann',
+  ];
+  static override args = { name: Args.string({ required: true, description: "The secret's name." }) };
+  static override flags = { owner: Flags.string({ helpValue: 'USER', description: "Remove that user's own value." }) };
+
+  async run(): Promise<void> {
+    const { args, flags } = await this.parse(SecretsRemove);
+    const entry = entryOf(args.name, flags.owner);
+    const wasInUse = await dropSecret(findProject(flags.config), entry);
+    this.tell(`Removed ${entry}. If it was committed, the recipients can still read it in Git's history.`);
+    if (wasInUse && !flags.owner) this.tell('The lock still references it, and a server that needs it will not start.');
+  }
+}

@@ -1,0 +1,66 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { codeOf, YusetuError } from '../base/errors.js';
+import { ensureDataDir, type Project } from '../base/project.js';
+import { ensureIdentity } from '../secrets/identity.js';
+
+export interface WrittenFile {
+  path: string;
+  /** False if it was there already, and was left as it is. */
+  created: boolean;
+}
+
+export interface NewProject {
+  manifest: WrittenFile;
+  identity: WrittenFile;
+  /** The identity's public key. */
+  recipient: string;
+}
+
+const packaged = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+/** Makes a manifest with no servers, and an age identity, where there is none. It replaces neither. */
+export async function initProject(project: Project): Promise<NewProject> {
+  const { origin, created, recipients } = await ensureIdentity();
+  const [recipient = ''] = recipients;
+  const template = await readFile(packaged('templates/yusetu.yaml'), 'utf8');
+  const manifest = await writeNew(project.manifestPath, template.replace('RECIPIENT', recipient));
+  // Editors find the schema by a path from the manifest, which must be the same on every machine.
+  const beside = ensureDataDir({ ...project, dataDir: join(project.root, '.yusetu') });
+  await writeFile(join(beside, 'yusetu.schema.json'), await readFile(packaged('yusetu.schema.json')));
+  return { manifest, identity: { path: origin, created }, recipient };
+}
+
+/** Copies the GitHub Actions workflows to the Git repository that holds the project. */
+export async function writeWorkflows(project: Project): Promise<WrittenFile[]> {
+  const root = gitRootOf(project.root);
+  const templates = packaged('templates/workflows');
+  const written: WrittenFile[] = [];
+  for (const name of await readdir(templates)) {
+    written.push(
+      await writeNew(join(root, '.github', 'workflows', name), await readFile(join(templates, name), 'utf8')),
+    );
+  }
+  return written;
+}
+
+function gitRootOf(folder: string): string {
+  if (existsSync(join(folder, '.git'))) return folder;
+  if (dirname(folder) !== folder) return gitRootOf(dirname(folder));
+  throw new YusetuError('NO_REPOSITORY', 'Workflows belong in a Git repository, and this folder is in none.', {
+    hint: 'Run `git init` first.',
+  });
+}
+
+async function writeNew(path: string, text: string): Promise<WrittenFile> {
+  await mkdir(dirname(path), { recursive: true });
+  try {
+    await writeFile(path, text, { flag: 'wx' });
+    return { path, created: true };
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+    return { path, created: false };
+  }
+}

@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import { own, sortedEntries } from '../base/records.js';
+import type { Key } from '../lock/schema.js';
+import { hasPassed } from './keys.js';
+
+export interface ListedKey extends Key {
+  name: string;
+  owner: string;
+  /** A key that is only in the lock still works. */
+  state: 'active' | 'expired' | 'not applied' | 'only in lock';
+}
+
+export function listKeys(declared: Record<string, Key>, locked: Record<string, Key>): ListedKey[] {
+  return sortedEntries({ ...locked, ...declared }).map(([name, key]) => ({
+    name,
+    ...key,
+    owner: key.owner ?? name,
+    state: stateOf(own(declared, name), own(locked, name)),
+  }));
+}
+
+function stateOf(declared: Key | undefined, locked: Key | undefined): ListedKey['state'] {
+  if (!declared) return 'only in lock';
+  const comparable = (key: Key): object => ({ ...key, groups: new Set(key.groups) });
+  if (!locked || !isDeepStrictEqual(comparable(declared), comparable(locked))) return 'not applied';
+  return hasPassed(locked.expires) ? 'expired' : 'active';
+}
