@@ -25,7 +25,7 @@ const packaged = (path: string): string => fileURLToPath(new URL(`../../${path}`
 export async function initProject(project: Project): Promise<NewProject> {
   const { origin, created, recipients } = await ensureIdentity();
   const [recipient = ''] = recipients;
-  const template = await readFile(packaged('templates/yusetu.yaml'), 'utf8');
+  const template = await readFile(packaged('templates/yusetu.yaml.template'), 'utf8');
   const manifest = await writeNew(project.manifestPath, template.replace('RECIPIENT', recipient));
   // Editors find the schema by a path from the manifest, which must be the same on every machine.
   const beside = ensureDataDir({ ...project, dataDir: join(project.root, '.yusetu') });

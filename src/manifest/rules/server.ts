@@ -1,6 +1,9 @@
-import { posix } from 'node:path';
+import { YusetuError } from '../../base/errors.js';
 import { parseDuration } from '../../base/units.js';
 import type { Problem } from '../../base/yaml/problems.js';
+import type { FieldPath } from '../../base/yaml/tree.js';
+import { parseHostRule } from '../../engine/egress/rules.js';
+import { containerPath, parseMount } from '../../engine/mounts/parse.js';
 import type { ServerSpec } from '../../lock/schema.js';
 import { isolationOf, SOURCE_FIELDS, type SourceKind, sourceKind } from '../../lock/source.js';
 import { oauthProblems } from './oauth.js';
@@ -16,6 +19,7 @@ const SOURCES_OF: [Field[], SourceKind[]][] = [
   [['ref', 'path', 'token', 'install', 'build', 'dockerfile'], ['git']],
   [['command', 'args', 'env', 'isolation', 'network', 'mounts', 'volume', 'memory'], PROGRAMS],
   [['baseImage'], BUILT],
+  [['cwd'], ['npm', 'pypi', 'command']],
   [['headers', 'oauth'], ['url']],
   [['with'], ['builtin']],
 ];
@@ -60,6 +64,8 @@ function* misplacedFields(spec: ServerSpec): Generator<Problem> {
           'This server runs on the host, where that would not be enforced.',
           `Remove it, or ${toContainer}.`,
         );
+      } else if (field === 'cwd' && !onHost) {
+        yield refuse('It does not apply in a container.', 'Remove it, or use "isolation: host".');
       } else if (spec.dockerfile !== undefined && ['install', 'build', 'baseImage'].includes(field)) {
         yield refuse('The Dockerfile decides this.', 'Remove it, or remove dockerfile.');
       }
@@ -73,12 +79,19 @@ function* misplacedFields(spec: ServerSpec): Generator<Problem> {
   }
 }
 
-function* containerProblems({ volume }: ServerSpec): Generator<Problem> {
-  if (volume !== undefined && (!posix.isAbsolute(volume) || ['/', '/tmp'].includes(posix.resolve(volume)))) {
-    yield {
-      path: ['volume'],
-      cause: 'It must be an absolute path other than / and /tmp.',
-      fix: 'Write it like /data.',
-    };
+function* containerProblems({ network, mounts = [], volume }: ServerSpec): Generator<Problem> {
+  for (const [index, host] of Array.isArray(network) ? network.entries() : []) {
+    yield* refusalOf(['network', index], () => parseHostRule(host));
+  }
+  for (const [index, mount] of mounts.entries()) yield* refusalOf(['mounts', index], () => parseMount(mount));
+  if (volume !== undefined) yield* refusalOf(['volume'], () => containerPath(volume));
+}
+
+function* refusalOf(path: FieldPath, parse: () => unknown): Generator<Problem> {
+  try {
+    parse();
+  } catch (error) {
+    if (!(error instanceof YusetuError)) throw error;
+    yield { path, cause: error.message, fix: error.hint ?? 'Change it.' };
   }
 }
