@@ -1,3 +1,4 @@
+import { formatDuration } from '../../base/abbreviate.js';
 import { formatSize } from '../../base/units.js';
 import type { StoredRecord } from '../../store/audit/read.js';
 import type { Grouping, Totals } from '../../store/audit/summary.js';
@@ -50,10 +51,7 @@ function moment<Field extends string>(field: Field, heading: string): Column<Rec
 }
 
 function milliseconds<Field extends string>(field: Field, heading: string): Column<Record<Field, number | null>> {
-  const show = (ms: number | null): string => {
-    if (ms === null) return '';
-    return ms < 1000 ? `${Number(ms.toPrecision(ms < 10 ? 2 : 3))} ms` : `${(ms / 1000).toFixed(1)} s`;
-  };
+  const show = (ms: number | null): string => (ms === null ? '' : formatDuration(ms));
   return { field, heading, show: (row) => show(row[field]) };
 }
 
