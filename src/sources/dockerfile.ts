@@ -1,3 +1,4 @@
+import { lstatSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { relative, sep } from 'node:path';
 import type { Ignore } from '@balena/dockerignore';
@@ -52,12 +53,11 @@ export async function buildDockerfile(
     });
   });
   const root = folder.locate('.') ?? checkout;
-  const ignored = dockerignore({ ignorecase: false }).add((await folder.text('.dockerignore')) ?? '');
   const proxy = proxyVariables();
   progress(`building ${spec.dockerfile}`);
   const job = await buildFromDockerfile({
     folder: root,
-    leaveOut: (path) => ignored.ignores(relative(root, path).replaceAll(sep, '/')),
+    leaveOut: ignoredBy((await folder.text('.dockerignore')) ?? '', root),
     dockerfile,
     tag,
     proxy,
@@ -69,6 +69,13 @@ export async function buildDockerfile(
     hint: 'It is built without BuildKit. Remove `dockerfile` to have the build detected instead.',
     signal,
   });
+}
+
+function ignoredBy(patterns: string, root: string): (path: string) => boolean {
+  const rules = dockerignore({ ignorecase: false }).add(patterns);
+  // An exception may bring back a file from inside an ignored folder.
+  const mustEnter = (path: string): boolean => /^\s*!/m.test(patterns) && lstatSync(path).isDirectory();
+  return (path) => rules.ignores(relative(root, path).replaceAll(sep, '/')) && !mustEnter(path);
 }
 
 async function readDockerfile({ spec }: ServerContext, folder: Folder): Promise<string> {

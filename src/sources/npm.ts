@@ -64,7 +64,7 @@ async function resolveVersion(context: ServerContext, workshop: Workshop, { name
     doing: `resolving ${name}`,
     argv: ['npm', 'view', '--json', name, 'versions', 'dist-tags'],
     downloads: 'npm',
-    hint: "Check the package's name, and this machine's npm configuration.",
+    hint: "Check the package's name. A private one needs a login and `@SCOPE:registry=URL` in ~/.npmrc.",
   });
   const [{ versions = [], 'dist-tags': tags = {} } = {}]: Releases[] = [JSON.parse(answer || '{}')].flat();
   const latest = tags.latest && semver.satisfies(tags.latest, wanted) ? tags.latest : undefined;

@@ -28,6 +28,8 @@ export const PYTHON_PINS = '.pins';
 
 const BUILD_ID_LENGTH = 24;
 const OVERRIDE_HINT = 'If the server needs other commands, set `install` and `build`.';
+/** pnpm notes in this file which registry it used. */
+const FORGET_PNPM_REGISTRY = ['node', '--eval', "fs.rmSync('node_modules/.modules.yaml', { force: true })"];
 
 export function recipeFor(spec: ServerSpec, pin: Pin, pinFiles: PinFiles): Recipe {
   const folder = serverFolder(spec);
@@ -85,18 +87,18 @@ function pythonSteps(spec: ServerSpec, pin: Pin, install: Step, build: Step): St
 }
 
 function nodeSteps({ packageManager, runtime }: Pin, install: Step, build: Step): Step[] {
-  const isBerry = packageManager?.startsWith('@yarnpkg/');
+  const [isPnpm, isBerry] = ['pnpm@', '@yarnpkg/'].map((prefix) => packageManager?.startsWith(prefix));
   // Plug'n'Play would need Yarn to start the server.
   const env = isBerry ? { YARN_NODE_LINKER: 'node-modules', YARN_IGNORE_PATH: '1' } : undefined;
   const tool = packageManager ? ['npm', 'install', '--global', packageManager] : [];
-  const rebuild = packageManager?.startsWith('pnpm@')
-    ? ['pnpm', 'rebuild', '--recursive']
-    : [isBerry ? 'yarn' : 'npm', 'rebuild'];
+  const rebuild = isPnpm ? ['pnpm', 'rebuild', '--recursive'] : [isBerry ? 'yarn' : 'npm', 'rebuild'];
   const hasPackages = runtime === 'node' && install.argv.length > 0;
+  const { folder } = install;
   return [
     { doing: `installing ${packageManager}`, argv: tool, downloads: 'npm' },
     { ...install, downloads: 'npm', env },
-    { doing: 'running install scripts', argv: hasPackages ? rebuild : [], folder: install.folder, env },
+    { doing: 'running install scripts', argv: hasPackages ? rebuild : [], folder, env },
     { ...build, env },
+    { doing: 'cleaning up', argv: isPnpm ? FORGET_PNPM_REGISTRY : [], folder },
   ];
 }

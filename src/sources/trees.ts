@@ -12,11 +12,7 @@ export async function resolveNpmTree(context: ServerContext, workshop: Workshop,
   await runStep(context, workshop, {
     doing: RESOLVING,
     argv: ['npm', 'install', '--package-lock-only', '--ignore-scripts'],
-    env: {
-      npm_config_package_lock: 'true',
-      npm_config_lockfile_version: '3',
-      npm_config_omit_lockfile_registry_resolved: 'true',
-    },
+    env: { npm_config_package_lock: 'true', npm_config_lockfile_version: '3' },
     folder,
     downloads: 'npm',
   });

@@ -22,15 +22,17 @@ export function git(cwd: string, ...args: string[]) {
 }
 
 /** Serves Git repositories over HTTP on loopback until the test file ends. With a token, they are private. */
-export async function gitServer({ token }: { token?: string } = {}) {
+export async function gitServer({ token, refusesShallow }: { token?: string; refusesShallow?: boolean } = {}) {
   const root = tempDir();
   const requests: { url: string; authorization?: string }[] = [];
-  const server = createServer((request, response) => {
+  const server = createServer(async (request, response) => {
     const { authorization } = request.headers;
     requests.push({ url: request.url!, authorization });
     const credentials = Buffer.from(authorization?.split(' ')[1] ?? '', 'base64').toString();
-    if (!token || credentials.endsWith(`:${token}`)) backend(root, request, response);
-    else response.writeHead(401, { 'www-authenticate': 'Basic realm="git"' }).end();
+    const body = await buffer(request).catch(() => Buffer.alloc(0));
+    if (token && !credentials.endsWith(`:${token}`)) response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    else if (refusesShallow && body.includes('deepen')) response.writeHead(400).end();
+    else await backend(root, request, body, response);
   });
   servers.push(server);
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -58,7 +60,7 @@ export async function gitServer({ token }: { token?: string } = {}) {
 }
 
 /** The CGI exchange with `git http-backend`. */
-async function backend(root: string, request: IncomingMessage, response: ServerResponse) {
+async function backend(root: string, request: IncomingMessage, body: Buffer, response: ServerResponse) {
   const url = new URL(request.url!, 'http://localhost');
   const child = spawn('git', ['http-backend'], {
     stdio: ['pipe', 'pipe', 'ignore'],
@@ -74,7 +76,7 @@ async function backend(root: string, request: IncomingMessage, response: ServerR
       HTTP_CONTENT_ENCODING: request.headers['content-encoding'],
     },
   });
-  request.pipe(child.stdin).on('error', () => {});
+  child.stdin.on('error', () => {}).end(body);
   const reply = await buffer(child.stdout);
   const end = reply.indexOf('\r\n\r\n');
   const lines = reply.subarray(0, end).toString().split('\r\n');

@@ -26,3 +26,15 @@ export function submoduleAddress(parent: string, address: string): string {
   const [, host, path] = parent.match(SCP_FORM) ?? [];
   return path ? `${host}${posix.join(path, address)}` : new URL(address, parent.replace(/\/?$/, '/')).href;
 }
+
+/** The addresses in a `.gitmodules` file, by path. */
+export function submoduleAddresses(text: string): Map<string, string> {
+  return new Map(
+    text.split(/^[ \t]*\[/m).flatMap((section) => {
+      const [path, url] = ['path', 'url'].map((key) =>
+        section.match(new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?([^"#;\\r\\n]+)`, 'im'))?.[1]?.trim(),
+      );
+      return path && url ? [[path, url] as const] : [];
+    }),
+  );
+}

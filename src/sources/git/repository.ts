@@ -48,22 +48,17 @@ export async function resolveRef(remote: Remote, ref = 'HEAD'): Promise<string> 
 }
 
 /** Lends a bare repository that holds the commit. */
-export async function withCommit(
-  remote: Remote,
-  commit: string,
-  use: (gitdir: string) => Promise<void>,
-): Promise<void> {
+export async function withCommit<T>(remote: Remote, commit: string, use: (gitdir: string) => Promise<T>): Promise<T> {
   // Some servers give out only what a ref names; then the commit has to be found in the whole history.
   for (const extent of [commit, undefined]) {
     const found = await withBareRepository(async (gitdir) => {
       await remote.fetch(gitdir, extent).catch((error: unknown) => {
         if (!extent) throw error;
       });
-      if (!(await git.readCommit({ fs, gitdir, oid: commit }).catch(() => undefined))) return false;
-      await use(gitdir);
-      return true;
+      const arrived = await git.readCommit({ fs, gitdir, oid: commit }).catch(() => undefined);
+      return arrived && { result: await use(gitdir) };
     });
-    if (found) return;
+    if (found) return found.result;
   }
   throw new YusetuError('NO_COMMIT', `${remote.address} has no commit ${commit}.`, {
     hint: 'If its history was rewritten, correct `ref` or run `yusetu apply --upgrade`.',

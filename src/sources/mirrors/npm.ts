@@ -15,13 +15,15 @@ export interface NpmMirrors {
 }
 
 const ADDRESS = /^((@[^:]+:)?registry|(https-)?proxy|noproxy|strict-ssl)$/;
-const CREDENTIAL = /^\/\/.+:(_authToken|_auth|_password|username)$/;
+const CREDENTIAL = /^\/\/([^/]+)(\/.*)?:(_authToken|_auth|_password|username)$/;
 
 export async function npmMirrors(): Promise<NpmMirrors> {
   const config = await readConfig();
-  const settings = Object.entries(config)
-    .filter(([name]) => ADDRESS.test(name) || CREDENTIAL.test(name))
-    .map(([name, value]) => [name, expandVariables(String(value))] as const);
+  const all = Object.entries(config).map(([name, value]) => [name, expandVariables(String(value))] as const);
+  const addresses = all.filter(([name]) => ADDRESS.test(name));
+  // A login to a registry that no setting leads to is most likely one for publishing, which no build should see.
+  const hosts = addresses.map(([name, url]) => name.endsWith('registry') && URL.parse(url)?.host);
+  const settings = [...addresses, ...all.filter(([name]) => hosts.includes(name.match(CREDENTIAL)?.[1] ?? ''))];
   for (const [name, value] of settings) (/:_\w+$/.test(name) ? rememberSecret : rememberPassword)(value);
   const listed = (value: unknown): string[] => [value ?? []].flat().map((item) => expandVariables(String(item)));
   return {

@@ -23,6 +23,8 @@ export async function mirrorSettings(
       ...proxyVariables(),
       ...(ca && Object.fromEntries(CA_VARIABLES.map((name) => [name, `${folder}/ca.pem`]))),
       npm_config_userconfig: `${folder}/npmrc`,
+      // Besides a lock file, this covers the copy of it that npm keeps in node_modules.
+      npm_config_omit_lockfile_registry_resolved: 'true',
       ...(downloads === 'npm' && npmVariables(npm)),
       ...(downloads === 'pypi' && pythonVariables(python)),
     },
@@ -35,9 +37,14 @@ export async function usesLoopback(): Promise<boolean> {
   return [...Object.values({ ...settings, ...proxyVariables() }), index, ...extraIndexes].some(isLoopback);
 }
 
-/** Install scripts wait for a later step, which has no credentials to steal. */
+/** Install scripts wait for a step that has no credentials to steal, and a repository may not swap the tools. */
 function npmVariables({ settings }: NpmMirrors): Variables {
-  return { npm_config_ignore_scripts: 'true', ...yarnVariables(settings) };
+  return {
+    npm_config_ignore_scripts: 'true',
+    npm_config_git: 'git',
+    YARN_IGNORE_PATH: '1',
+    ...yarnVariables(settings),
+  };
 }
 
 /** Yarn 2 and later read no `.npmrc`. */

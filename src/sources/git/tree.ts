@@ -1,0 +1,67 @@
+import fs from 'node:fs';
+import { mkdir, symlink, writeFile } from 'node:fs/promises';
+import { join, posix } from 'node:path';
+import git from 'isomorphic-git';
+import { codeOf, YusetuError } from '../../base/errors.js';
+import { formatSize, MIB } from '../../base/units.js';
+
+/** What a checkout may still take up. A few small objects that name each other can stand for billions of files. */
+export interface Allowance {
+  files: number;
+  bytes: number;
+}
+
+interface TreeExport {
+  address: string;
+  gitdir: string;
+  commit: string;
+  folder: string;
+  allowance: Allowance;
+  signal?: AbortSignal;
+}
+
+const MAX_FILES = 200_000;
+const MAX_BYTES = 2048 * MIB;
+
+/** Names that would leave the folder, or plant a repository whose hooks Git would run. */
+const UNSAFE_NAME = /^(\.{0,2}|\.git[. ]*|git~1)$|[/\\]/i;
+
+export function fullAllowance(): Allowance {
+  return { files: MAX_FILES, bytes: MAX_BYTES };
+}
+
+/** Writes a commit's files into an empty folder, and gives the commits of its submodules by path. */
+export async function writeTree(job: TreeExport): Promise<Map<string, string>> {
+  const { address, gitdir, commit, folder, allowance, signal } = job;
+  const repository = { fs, gitdir, cache: {} };
+  const submodules = new Map<string, string>();
+  const unusable = (what: string): YusetuError =>
+    new YusetuError('BAD_REPOSITORY', `${address} cannot be checked out: it has ${what}.`);
+
+  // Nothing that exists is written to, so no entry can pass through a link that an earlier one made.
+  const writeBlob = async (oid: string, mode: string, target: string): Promise<void> => {
+    const { blob } = await git.readBlob({ ...repository, oid });
+    allowance.bytes -= blob.length;
+    if (allowance.bytes < 0) throw unusable(`more than ${formatSize(MAX_BYTES)} of files`);
+    if (mode === '120000') await symlink(Buffer.from(blob), target);
+    else await writeFile(target, blob, { flag: 'wx', mode: mode === '100755' ? 0o755 : 0o644 });
+  };
+
+  const writeFolder = async (tree: string, parent: string): Promise<void> => {
+    for (const { path: name, type, mode, oid } of (await git.readTree({ ...repository, oid: tree })).tree) {
+      signal?.throwIfAborted();
+      if (UNSAFE_NAME.test(name)) throw unusable(`a file named "${name}"`);
+      if (--allowance.files < 0) throw unusable(`more than ${MAX_FILES} files`);
+      const path = posix.join(parent, name);
+      await (type === 'blob' ? writeBlob(oid, mode, join(folder, path)) : mkdir(join(folder, path)));
+      if (type === 'tree') await writeFolder(oid, path);
+      if (type === 'commit') submodules.set(path, oid);
+    }
+  };
+
+  await writeFolder(commit, '').catch((error: unknown) => {
+    if (error instanceof git.Errors.UnsafeFilepathError) throw unusable(`a file named "${error.data.filepath}"`);
+    throw codeOf(error) === 'EEXIST' ? unusable('two names that this file system takes for one') : error;
+  });
+  return submodules;
+}
