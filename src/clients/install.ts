@@ -1,15 +1,10 @@
 import { writeIfChanged } from '../base/files.js';
-import type { Path } from './formats/format.js';
+import type { Found } from './import/find.js';
 import { CLIENTS, type ClientName } from './known.js';
 import { withEntry, withoutEntry } from './merge.js';
 import { backUp } from './private-files.js';
-import { readSettings, type SettingsFile } from './settings-file.js';
+import { readSettings } from './settings-file.js';
 import type { Snippet } from './snippet.js';
-
-export interface Removal {
-  file: SettingsFile;
-  path: Path;
-}
 
 export interface WrittenFile {
   path: string;
@@ -22,7 +17,7 @@ export async function install(
   name: ClientName,
   snippet: Snippet,
   target: string,
-  removals: Removal[],
+  removals: Found[],
 ): Promise<WrittenFile[]> {
   const client = CLIENTS[name];
   const existing = await readSettings(target);

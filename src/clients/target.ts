@@ -1,9 +1,10 @@
-import { codeOf, YusetuError } from '../base/errors.js';
+import { codeOf } from '../base/errors.js';
 import { findProject } from '../base/project.js';
 import { readLock } from '../lock/read.js';
 import type { GatewaySettings } from '../lock/schema.js';
 import { readManifest } from '../manifest/read.js';
 import { endpointUrl, gatewayUrl } from './address.js';
+import { requireGroups } from './groups.js';
 import { CLIENTS, type ClientName } from './known.js';
 import { stdioGateway, thisProgram } from './launchers.js';
 import { keyFileOf } from './private-files.js';
@@ -31,11 +32,8 @@ export async function runningGateway(client: ClientName, { config, url, keyFile 
 export async function ownGateway(config: string | undefined, groups: string[]): Promise<Program> {
   const project = findProject(config);
   const manifest = await readManifest(project);
-  const unknown = groups.find((group) => group !== 'all' && !Object.hasOwn(manifest.groups, group));
-  if (unknown === undefined) return stdioGateway(project, manifest, groups);
-  throw new YusetuError('UNKNOWN_GROUP', `There is no group "${unknown}".`, {
-    hint: `The groups are: ${['all', ...Object.keys(manifest.groups)].join(', ')}.`,
-  });
+  requireGroups(manifest, groups);
+  return stdioGateway(project, manifest, groups);
 }
 
 /** The lock is what a gateway serves; the manifest stands in until there is one. */

@@ -1,10 +1,13 @@
 import { resolve } from 'node:path';
 import { Args, Flags } from '@oclif/core';
+import { findProject } from '../base/project.js';
 import { jsonFlag, YusetuCommand } from '../cli/command.js';
 import { adviceFor } from '../clients/advice.js';
+import type { Client } from '../clients/client.js';
+import type { Found } from '../clients/import/find.js';
 import { install } from '../clients/install.js';
 import { CLIENT_NAMES, CLIENTS, type ClientName } from '../clients/known.js';
-import { fileFor, SCOPES } from '../clients/locations.js';
+import { fileFor, filesOf, SCOPES } from '../clients/locations.js';
 import { keyFileOf, saveKey } from '../clients/private-files.js';
 import { KEY_VARIABLE, snippetFor } from '../clients/snippet.js';
 import { ownGateway, runningGateway } from '../clients/target.js';
@@ -56,19 +59,33 @@ export default class ClientConfig extends YusetuCommand {
     const snippet = snippetFor(client, target, flags.name);
     const file = flags.file ? resolve(flags.file) : fileFor(client, flags.scope ?? 'user');
 
-    const written = flags.write ? await install(name, snippet, file, []) : undefined;
+    const replaced = flags.replace
+      ? await this.findImported(client, flags.file ? [file] : filesOf(client), flags.config)
+      : [];
+    const written = flags.write ? await install(name, snippet, file, replaced) : undefined;
+    if (replaced.length > 0)
+      this.tell(`Removed: ${replaced.map((entry) => entry.name).join(', ')}. The backup still holds their tokens.`);
     const key = process.env[KEY_VARIABLE];
     if (written && key && 'url' in target && target.keyFile === keyFileOf(name)) {
       await saveKey(name, key);
       this.tell(`Saved the key from ${KEY_VARIABLE} in ${target.keyFile}, which only you can read.`);
     }
 
-    if (flags.json) this.printJson({ client: name, file, ...snippet, written });
+    if (flags.json)
+      this.printJson({ client: name, file, ...snippet, written, removed: replaced.map((entry) => entry.name) });
     else if (!written) this.print(snippet.text);
     if (!written) this.tell(`Add this to ${file}, or let --write do it.`);
     if (!written && snippet.link) this.tell(`Or open: ${snippet.link}`);
     for (const { path, backup } of written ?? []) this.tell(`Wrote ${path}${backup ? `\n  Backup: ${backup}` : ''}`);
     if (written) this.tell(written.length > 0 ? `Restart ${client.title} to use it.` : `${file} is up to date.`);
     for (const line of adviceFor(client, target)) this.tell(line);
+  }
+
+  private async findImported(client: Client, files: string[], config: string | undefined): Promise<Found[]> {
+    const { importedEntries } = await import('../clients/import/imported.js');
+    const { imported, others, unapplied } = await importedEntries(findProject(config), client, files);
+    if (others.length > 0) this.tell(`Kept, as the manifest does not have them: ${others.join(', ')}.`);
+    if (unapplied.length > 0) this.tell(`Run \`yusetu apply\`: the lock does not have ${unapplied.join(', ')} yet.`);
+    return imported;
   }
 }

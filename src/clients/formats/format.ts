@@ -24,6 +24,8 @@ export function syntaxError(origin: string, text: string, offset: number, proble
 export function cut(text: string, start: number, end: number): string {
   const lineStart = text.lastIndexOf('\n', start - 1) + 1;
   const rest = text.slice(end).match(/^[ \t]*(\n|$)/)?.[0];
-  const alone = rest !== undefined && text.slice(lineStart, start).trim() === '';
-  return alone ? text.slice(0, lineStart) + text.slice(end + rest.length) : text.slice(0, start) + text.slice(end);
+  const first = text.slice(lineStart, start).trim() === '';
+  return first && rest !== undefined
+    ? text.slice(0, lineStart) + text.slice(end + rest.length)
+    : text.slice(0, start) + text.slice(end).replace(first ? /^[ \t]+/ : '', '');
 }

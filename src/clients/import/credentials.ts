@@ -1,0 +1,98 @@
+import { unescape as percentDecoded } from 'node:querystring';
+import { credentialsIn, credentialsInArguments } from '../../secrets/credentials.js';
+import { escapeReferences, isReference, type Part, splitReferences } from '../../secrets/references.js';
+import { cannotImport, type Declared, type Draft } from './draft.js';
+
+/** A long run of letters and digits. Under a bland name or in a URL's path, nothing else shows that it is a key. */
+const OPAQUE = /(?<![^\s/=:?&])(?=[\w+-]{24})(?=[\w+-]*\d[A-Za-z]+\d)[\w+-]{24,}={0,2}(?![^\s/?&#])/g;
+
+/** The server with a reference in place of each credential. The values go to the draft. */
+export function withSecrets(server: Declared, draft: Draft): Declared {
+  const { url, headers, env, args } = withoutUserInfo(server, draft);
+  const named = (values: Record<string, string> = {}): Record<string, string> =>
+    Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [
+        name,
+        move(value, credentialsIn(name, value), purposeOf(name), draft),
+      ]),
+    );
+  const inArguments = credentialsInArguments(args ?? []);
+  const [, origin = '', path = ''] = url?.match(/^((?:\w+:\/\/)?(?:\$\{[^{}]*\}|[^/?#])*)(.*)$/s) ?? [];
+  return {
+    ...server,
+    url: url && origin + move(path, credentialsIn('', url), 'url key', draft),
+    headers: named(headers),
+    env: named(env),
+    args: args?.map((argument, index) => {
+      const name =
+        argument.match(/^-*([\w-]{1,32})(?:=|:(?!\/\/))/)?.[1] ?? args[index - 1]?.match(/^--([\w-]{1,32})$/)?.[1];
+      return move(
+        argument,
+        inArguments[index] ?? [],
+        purposeOf(name ?? (argument.includes('://') ? 'password' : 'key')),
+        draft,
+      );
+    }),
+  };
+}
+
+/** `https://user:password@host` means Basic authentication, and the manifest takes no reference in front of a host. */
+function withoutUserInfo(server: Declared, draft: Draft): Declared {
+  const [, scheme, userInfo, rest] = server.url?.match(/^(\w+:\/\/)([^/?#]*)@(.*)$/s) ?? [];
+  if (userInfo === undefined) return server;
+  if (userInfo.includes('${'))
+    throw cannotImport('its URL has a variable in front of the host; move that into a header');
+  const pair = percentDecoded(userInfo);
+  const basic = Buffer.from(pair.includes(':') ? pair : `${pair}:`).toString('base64');
+  const headers = { Authorization: `Basic ${draft.secret('basic auth', basic)}`, ...server.headers };
+  return { ...server, url: `${scheme}${rest}`, headers };
+}
+
+function move(text: string, credentials: string[], purpose: string, draft: Draft): string {
+  const parts = splitReferences(text);
+  const literal = parts.filter((part) => typeof part === 'string').join('');
+  const opaque =
+    /^(~|\.{0,2})\/|^[A-Za-z]:\\/.test(literal) && purpose !== 'url key' ? [] : (literal.match(OPAQUE) ?? []);
+  const found = [...credentials, ...opaque.filter((run) => !credentials.some((known) => known.includes(run)))];
+  if (found.length === 0) return text;
+  const pattern = new RegExp(
+    `(${found
+      .sort((a, b) => b.length - a.length)
+      .map(quote)
+      .join('|')})`,
+  );
+  const replace = (piece: string): string =>
+    piece
+      .split(pattern)
+      .map((run, index) => (index % 2 === 1 ? draft.secret(purpose, run) : escapeReferences(run)))
+      .join('');
+  return joinLiterals(parts)
+    .map((part) => {
+      if (!isReference(part)) return replace(String(part));
+      if (part.kind === 'secret') return `\${secret:${part.name}}`;
+      if (part.fallback === undefined) return `\${${part.name}}`;
+      // A reference cannot hold another, so of `${TOKEN:-abc}` one half has to go.
+      if (!pattern.test(part.fallback)) return `\${${part.name}:-${part.fallback}}`;
+      draft.note(`The default of ${part.name} was a credential: it is a secret now, and the variable is not read.`);
+      return replace(part.fallback);
+    })
+    .join('');
+}
+
+/** An escaped `${` is a part of its own, and a credential may run across it. */
+function joinLiterals(parts: Part[]): Part[] {
+  const joined: Part[] = [];
+  for (const part of parts) {
+    if (typeof part === 'string' && typeof joined.at(-1) === 'string') joined.push(`${joined.pop()}${part}`);
+    else joined.push(part);
+  }
+  return joined;
+}
+
+function purposeOf(name: string): string {
+  return /^authorization$/i.test(name) ? 'token' : name.replace(/^x-/i, '');
+}
+
+function quote(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}

@@ -1,0 +1,35 @@
+import { YusetuError } from '../../base/errors.js';
+import type { Project } from '../../base/project.js';
+import { own } from '../../base/records.js';
+import { readLock } from '../../lock/read.js';
+import type { Client } from '../client.js';
+import { convert } from './convert.js';
+import { entriesIn } from './entries.js';
+import type { Found } from './find.js';
+import { isOwnEntry } from './own-entry.js';
+import { Roster } from './roster.js';
+
+export interface Sorted {
+  /** The manifest has these, credentials and all, so nothing is lost with them. */
+  imported: Found[];
+  /** The names of the rest. */
+  others: string[];
+  /** The imported servers that the lock lacks. */
+  unapplied: string[];
+}
+
+/** Goes by what each entry holds today, not by its name: one that was edited since the import is not imported. */
+export async function importedEntries(project: Project, client: Client, files: string[]): Promise<Sorted> {
+  const [roster, lock] = [await Roster.read(project), await readLock(project)];
+  const sorted: Sorted = { imported: [], others: [], unapplied: [] };
+  for (const found of await entriesIn(files, client)) {
+    if (isOwnEntry(found)) continue;
+    const name = await convert(found, project.root)
+      .then((converted) => roster.find(converted))
+      .catch((error: unknown) => (error instanceof YusetuError ? undefined : Promise.reject(error)));
+    if (name === undefined) sorted.others.push(found.name);
+    else sorted.imported.push(found);
+    if (name !== undefined && !own(lock?.servers, name)) sorted.unapplied.push(name);
+  }
+  return sorted;
+}

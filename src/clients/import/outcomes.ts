@@ -1,0 +1,52 @@
+import { codeOf, explain, YusetuError } from '../../base/errors.js';
+import { referencesIn } from '../../secrets/references.js';
+import { convert } from './convert.js';
+import type { Declared } from './draft.js';
+import type { Found } from './find.js';
+import { isOwnEntry, refuseOwnAddress } from './own-entry.js';
+import type { Roster } from './roster.js';
+
+/** What became of one entry. */
+export interface Outcome {
+  /** Its name in the client. */
+  entry: string;
+  file: string;
+  /** `present`: the manifest has it already. `own`: it leads to Yūsetu. */
+  status: 'added' | 'present' | 'own' | 'skipped';
+  /** Its name in the manifest. */
+  name?: string;
+  server?: Declared;
+  secrets?: { stored: string[]; missing: string[] };
+  notes: string[];
+}
+
+/** Adds to the roster each entry that it lacks. One that cannot be imported does not stop the others. */
+export async function importEntries(entries: Found[], roster: Roster): Promise<Outcome[]> {
+  const outcomes: Outcome[] = [];
+  for (const found of entries) {
+    const result = await importEntry(found, roster).catch((error: unknown) => {
+      if (!(error instanceof YusetuError)) throw error;
+      const reason =
+        codeOf(error) === 'NOT_IMPORTED' ? `${error.message}.` : explain(error).replace(/^This change.*\n */, '');
+      return { status: 'skipped' as const, notes: [`Not imported: ${reason}`] };
+    });
+    outcomes.push({ entry: found.name, file: found.file.path, ...result });
+  }
+  return outcomes;
+}
+
+async function importEntry(found: Found, roster: Roster): Promise<Omit<Outcome, 'entry' | 'file'>> {
+  if (isOwnEntry(found)) return { status: 'own', notes: [] };
+  const converted = await convert(found, roster.project.root);
+  refuseOwnAddress(converted.server.url, roster.manifest.gateway);
+  const existing = await roster.find(converted);
+  if (existing !== undefined) return { status: 'present', name: existing, notes: [] };
+  const { name, server } = roster.add(converted);
+  const notes = [...converted.draft.notes];
+  if (name !== converted.name) notes.unshift(`A different server is called ${converted.name} already.`);
+  const unset = referencesIn(server).filter(
+    (reference) => reference.kind === 'variable' && reference.fallback === undefined && !process.env[reference.name],
+  );
+  if (unset.length > 0) notes.push(`Set ${unset.map((variable) => variable.name).join(', ')} where Yūsetu runs.`);
+  return { status: 'added', name, server, secrets: roster.secretsOf(server), notes };
+}
