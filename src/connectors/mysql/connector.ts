@@ -1,0 +1,112 @@
+import { promisify } from 'node:util';
+import mysql, { type Connection, type FieldPacket, type PrepareStatementInfo, type ResultSetHeader } from 'mysql2';
+import type { Connector, ConnectorContext } from '../connector.js';
+import type { SqlSettings } from '../schema.js';
+import { refusal } from '../sql/allowlist.js';
+import { createSqlConnector } from '../sql/connector.js';
+import type { Dialect, RowSink, Rules, Select, Session } from '../sql/dialect.js';
+import { catalogOf } from './catalog.js';
+import { connectionOptions } from './options.js';
+import { fromColumn, toParameter } from './values.js';
+
+/** With no mode that changes how text is read, such as ANSI_QUOTES, NO_BACKSLASH_ESCAPES or ORACLE. */
+const PLAIN_SQL_MODE = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION';
+
+const MYSQL: Dialect = {
+  product: 'MySQL',
+  namespace: 'database',
+  placeholders: '?',
+  protocols: ['mysql:', 'mariadb:'],
+  connect,
+};
+
+export function createConnector(settings: SqlSettings, { maxOutput }: ConnectorContext): Connector {
+  return createSqlConnector(MYSQL, settings, maxOutput);
+}
+
+async function connect(url: URL, rules: Rules): Promise<Session> {
+  const connection = await open(url);
+  const select = selectOn(connection);
+  await begin(select, rules).catch((error) => {
+    connection.destroy();
+    throw error;
+  });
+  return {
+    ...catalogOf(select),
+    // The driver's types leave its socket out.
+    socket: (connection as Connection & { stream: Session['socket'] }).stream,
+    inspect: async (sql) => (rules.confined ? (await import('./inspect.js')).inspect(sql, select) : undefined),
+    run: (sql, parameters, sink) => run(connection, sql, parameters, rules, sink),
+    commit: async () => void (await select('COMMIT')),
+    close: () => connection.promise().end(),
+    async cancel(): Promise<void> {
+      const other = await open(url);
+      await selectOn(other)(`KILL ${connection.threadId}`).finally(() => other.end());
+    },
+  };
+}
+
+async function open(url: URL): Promise<Connection> {
+  const connection = mysql.createConnection(await connectionOptions(url));
+  // A lost connection also fails the statement that is running, which is where it is reported.
+  connection.on('error', () => {});
+  await promisify(connection.connect).call(connection);
+  return connection;
+}
+
+function selectOn(connection: Connection): Select {
+  return async (sql, parameters) => {
+    const client = connection.promise();
+    const [rows] = await (parameters ? client.execute(sql, parameters.map(toParameter)) : client.query(sql));
+    return rows as never;
+  };
+}
+
+async function begin(select: Select, { writes, confined, timeoutMs }: Rules): Promise<void> {
+  const [server] = await select<{ version: string }>('SELECT VERSION() AS version');
+  const timeout = server?.version.includes('MariaDB')
+    ? `max_statement_time = ${timeoutMs / 1000}`
+    : `max_execution_time = ${timeoutMs}`;
+  await select(`SET NAMES utf8mb4, SESSION ${timeout}${confined ? `, sql_mode = '${PLAIN_SQL_MODE}'` : ''}`);
+  // For the session, as a statement such as DROP TABLE ends the transaction before it runs.
+  if (!writes) await select('SET SESSION TRANSACTION READ ONLY');
+  await select('START TRANSACTION');
+}
+
+/**
+ * The server prepares only one statement, and says what columns it will have. Those that can act outside a read-only
+ * transaction have none: INTO OUTFILE, SET GLOBAL, CALL, KILL, and blocks that could commit and start another.
+ */
+async function run(
+  connection: Connection,
+  sql: string,
+  parameters: unknown[],
+  rules: Rules,
+  sink: RowSink,
+): Promise<number> {
+  const prepared = await promisify<string, PrepareStatementInfo>(connection.prepare).call(connection, sql);
+  const { columns, parameterCount } = prepared as PrepareStatementInfo & { columns: unknown[]; parameterCount: number };
+  if (!rules.writes && columns.length === 0) throw refusal('this tool is read-only, and runs only queries.');
+  if (parameters.length !== parameterCount) {
+    throw refusal(`the statement takes ${parameterCount} parameters, and was given ${parameters.length}.`);
+  }
+
+  let fields: FieldPacket[] = [];
+  let affected = 0;
+  return new Promise((resolve, reject) => {
+    connection.once('error', reject);
+    connection
+      .execute({ sql, rowsAsArray: true }, parameters.map(toParameter))
+      .on('fields', (given: FieldPacket[] | undefined) => {
+        if (!given) return;
+        fields = given;
+        sink.columns(fields.map(({ name }) => name));
+      })
+      .on('result', (result: unknown[] | ResultSetHeader) => {
+        affected += Array.isArray(result) ? 1 : result.affectedRows;
+        if (Array.isArray(result)) sink.row(result.map((value, index) => fromColumn(value, fields[index])));
+      })
+      .on('error', reject)
+      .on('end', () => resolve(affected));
+  });
+}

@@ -1,0 +1,31 @@
+import { refusal } from '../sql/allowlist.js';
+
+const TOKEN = new RegExp(
+  [
+    // A comment that starts with ! or M! is run, and one with + is a hint. Two dashes need a space after them.
+    String.raw`(?<blank>[ \t\r\n]+|(?:#|--(?=[ \t\r\n]|$))[^\n\0]*|/\*(?![!+]|M!)[^\0]*?\*/)`,
+    String.raw`(?<text>'(?:[^'\\]|\\[^]|'')*'|"(?:[^"\\]|\\[^]|"")*")`,
+    '`(?:[^`\\0]|``)+`',
+    // The server may end a number where a word starts, as in 1e1FROM.
+    String.raw`(?:0x[0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?![\p{L}\d_$.])`,
+    String.raw`[\p{L}_][\p{L}\d_$]*`,
+    String.raw`<=>|->>|->|<<|>>|<=|>=|<>|!=|&&|\|\||/(?!\*)|\.(?!\d)|[-+*%=<>!~^&|(),;?]`,
+  ].join('|'),
+  'uy',
+);
+
+/**
+ * Splits a statement as the server does, without its comments and with every string emptied. Parsers disagree with
+ * the server mostly about where those end, so the parser never sees one. Anything unusual is refused.
+ */
+export function tokensOf(sql: string): string[] {
+  const tokens: string[] = [];
+  for (let position = 0; position < sql.length; position = TOKEN.lastIndex) {
+    TOKEN.lastIndex = position;
+    const match = TOKEN.exec(sql);
+    if (!match)
+      throw refusal(`the statement cannot be parsed at ${JSON.stringify(sql.slice(position, position + 20))}.`);
+    if (!match.groups?.blank) tokens.push(match.groups?.text ? "''" : match[0]);
+  }
+  return tokens;
+}

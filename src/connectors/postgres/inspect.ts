@@ -1,0 +1,59 @@
+import { type A_Indirection, type ColumnRef, type FuncCall, type Node, parse, type RangeVar } from 'libpg-query';
+import { messageOf } from '../../base/errors.js';
+import { refusal } from '../sql/allowlist.js';
+import type { Mentions, Rules, Select } from '../sql/dialect.js';
+import { membersOf } from '../tree.js';
+import { type Calls, checkFunctions } from './functions.js';
+
+/** The statements whose every effect the transaction governs. COPY, DO, CALL and LOAD are among those that are not. */
+const CONTAINED = new Set(['SelectStmt', 'InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'ExplainStmt']);
+
+/** Reads a statement with PostgreSQL's own parser. It passes a write on: refusing that is left to the transaction. */
+export async function inspect(sql: string, rules: Rules, select: Select): Promise<Mentions | undefined> {
+  const members = membersOf(await parseOne(sql));
+  const valuesAt = <T>(key: string): T[] => members.flatMap(([name, value]) => (name === key ? [value as T] : []));
+  const kinds = members.map(([key]) => key).filter((key) => /^[A-Z]\w+Stmt$/.test(key));
+
+  if (kinds.includes('CopyStmt')) throw refusal('COPY is not available.');
+  if (rules.writes && !rules.confined) return undefined;
+  const isAllowed = (kind: string): boolean => CONTAINED.has(kind) || (kind === 'VariableShowStmt' && !rules.confined);
+  if (!kinds.every(isAllowed) || valuesAt('intoClause').length > 0) {
+    throw refusal(
+      rules.writes
+        ? 'only rows of the allowed tables can be changed.'
+        : 'this tool is read-only, and runs only queries.',
+    );
+  }
+
+  const calls: Calls = {
+    functions: valuesAt<FuncCall>('FuncCall').flatMap(({ funcname }) => namesIn(funcname).slice(-1)),
+    fields: [
+      ...valuesAt<ColumnRef>('ColumnRef').flatMap(({ fields }) => namesIn(fields).slice(1)),
+      ...valuesAt<A_Indirection>('A_Indirection').flatMap(({ indirection }) => namesIn(indirection)),
+    ],
+  };
+  await checkFunctions(calls, rules, select);
+  if (!rules.confined) return undefined;
+
+  // The target of a write is a bare RangeVar, with no member to name its kind.
+  const relations = members.flatMap(([, value]) =>
+    (value as RangeVar | undefined)?.relname ? [value as RangeVar] : [],
+  );
+  return {
+    tables: relations.map(({ schemaname, relname = '' }) => ({ namespace: schemaname, name: relname })),
+    definedNames: valuesAt<string>('ctename'),
+  };
+}
+
+async function parseOne(sql: string): Promise<Node | undefined> {
+  if (sql.includes('\0')) throw refusal('the statement holds a NUL character.');
+  const { stmts = [] } = await parse(sql).catch((error) => {
+    throw refusal(`the statement cannot be parsed: ${messageOf(error)}`);
+  });
+  if (stmts.length !== 1) throw refusal('send exactly one statement.');
+  return stmts[0]?.stmt;
+}
+
+function namesIn(nodes: Node[] = []): string[] {
+  return nodes.flatMap((node) => ('String' in node ? (node.String.sval ?? []) : []));
+}
