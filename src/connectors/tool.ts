@@ -19,7 +19,7 @@ interface ToolDeclaration<Input> {
   name: string;
   description: string;
   annotations: ToolAnnotations;
-  properties: Record<keyof Input, JsonObject>;
+  properties: { [Name in keyof Input]: JsonObject };
   required?: (keyof Input)[];
   run(input: Input, signal: AbortSignal): Promise<CallToolResult>;
 }

@@ -27,15 +27,20 @@ interface ConnectorModule {
   createConnector(settings: never, context: ConnectorContext): Connector | Promise<Connector>;
 }
 
-const MODULES: Record<string, () => Promise<ConnectorModule>> = {
+const MODULES: Record<ConnectorKind, () => Promise<ConnectorModule>> = {
   filesystem: () => import('./filesystem/connector.js'),
+  postgres: () => import('./postgres/connector.js'),
+  mysql: () => import('./mysql/connector.js'),
+  s3: () => import('./s3/connector.js'),
+  openapi: () => import('./openapi/connector.js'),
 };
 
 parentPort?.postMessage(await serve(workerData).catch(describeFailure));
 
 async function serve({ kind, settings, secrets, context }: Assignment): Promise<undefined> {
-  for (const secret of secrets) rememberSecret(secret);
-  const { createConnector } = await (MODULES[kind] as () => Promise<ConnectorModule>)();
+  // In a header, the secret is what follows the word Bearer.
+  for (const secret of secrets) rememberSecret(secret.replace(/^[A-Za-z]+ (?=\S+$)/, ''));
+  const { createConnector } = await MODULES[kind]();
   const { tools, resources } = await createConnector(settings as never, context);
   const allowed = tools.filter(({ annotations }) => annotations.readOnlyHint || settings.readOnly === false);
   const transport = new ExactTransport(process.stdin, process.stdout);

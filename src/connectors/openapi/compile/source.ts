@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
-import { messageOf, YusetuError } from '../../base/errors.js';
-import { readText } from '../../base/files.js';
-import { formatSize, MIB } from '../../base/units.js';
-import { ExactNumber, parseExact, stringifyExact } from '../../protocol/exact.js';
-import { redirectOf, send } from '../http.js';
+import { messageOf, YusetuError } from '../../../base/errors.js';
+import { readText } from '../../../base/files.js';
+import { formatSize, MIB } from '../../../base/units.js';
+import { ExactNumber, parseExact, stringifyExact } from '../../../protocol/exact.js';
+import { redirectOf, send } from '../../http.js';
 
 const MAX_DOCUMENT_BYTES = 64 * MIB;
 const MAX_REDIRECTS = 5;
