@@ -1,12 +1,14 @@
 /** Shorter values would match ordinary words, and masking those would show what they are. */
 const MIN_LENGTH = 6;
 
-/** Every spelling of every secret that this process has read, longest first. */
-let spellings: string[] = [];
+/** The spellings of each secret that this process has read. */
+const secrets = new Map<string, string[]>();
+let longestFirst: string[] | undefined;
 
 /** From now on, {@link redact} masks this value, also where it is escaped, encoded or split into lines. */
 export function rememberSecret(value: string): void {
-  const forms = [
+  if (value.length < MIN_LENGTH || secrets.has(value)) return;
+  const spellings = [
     value,
     value.trim(),
     JSON.stringify(value).slice(1, -1),
@@ -14,10 +16,19 @@ export function rememberSecret(value: string): void {
     Buffer.from(value).toString('base64').replace(/=+$/, ''),
     ...value.split(/\r?\n/).filter((line) => line.length >= 16),
   ];
-  const all = new Set([...spellings, ...(value.length < MIN_LENGTH ? [] : forms)]);
-  spellings = [...all].filter((form) => form.length >= MIN_LENGTH).sort((a, b) => b.length - a.length);
+  secrets.set(
+    value,
+    spellings.filter((spelling) => spelling.length >= MIN_LENGTH),
+  );
+  longestFirst = undefined;
+}
+
+/** For a token that has been replaced, so that the list does not grow for ever. */
+export function forgetSecret(value: string): void {
+  if (secrets.delete(value)) longestFirst = undefined;
 }
 
 export function redact(text: string): string {
-  return spellings.reduce((masked, spelling) => masked.replaceAll(spelling, '[secret]'), text);
+  longestFirst ??= [...new Set([...secrets.values()].flat())].sort((a, b) => b.length - a.length);
+  return longestFirst.reduce((masked, spelling) => masked.replaceAll(spelling, '[secret]'), text);
 }

@@ -21,6 +21,8 @@ export interface Grant {
 export interface ServerView {
   server: CatalogServer;
   whole: boolean;
+  /** Its names and resource URIs carry the server's name. */
+  prefix: boolean;
   /** By the server's own names. */
   tools: Map<string, ExposedTool>;
 }
@@ -38,7 +40,7 @@ export function buildView(catalog: Catalog, access: Access): View {
   const groups = access.groups.flatMap((name) => catalog.groups.get(name) ?? []);
   const view: View = { servers: new Map(), tools: new Map(), prompts: new Map() };
   for (const server of catalog.servers.values()) {
-    const { owner } = server.locked.spec;
+    const { owner, prefix } = server.locked.spec;
     if (owner !== undefined && owner !== access.user) continue;
     const grants = groups.flatMap((group) => grantOf(group, server) ?? []);
     if (grants.length === 0) continue;
@@ -46,7 +48,8 @@ export function buildView(catalog: Catalog, access: Access): View {
     const granted = new Set(grants.flatMap((grant) => grant.tools));
     // `apply` refuses a collision, but a server that is followed live can bring one. The first claim stands.
     const tools = server.tools.filter((tool) => granted.has(tool) && !view.tools.has(tool.name));
-    view.servers.set(server.name, { server, whole, tools: new Map(tools.map((tool) => [tool.definition.name, tool])) });
+    const byOwnName = new Map(tools.map((tool) => [tool.definition.name, tool]));
+    view.servers.set(server.name, { server, whole, prefix, tools: byOwnName });
     for (const tool of tools) view.tools.set(tool.name, tool);
     if (whole) for (const prompt of server.prompts) view.prompts.set(prompt.name, prompt);
   }
@@ -72,4 +75,18 @@ export function grantOf(group: Group, server: CatalogServer): Grant | undefined 
 export function resolveMode(mode: Mode, toolCount: number): 'direct' | 'meta' {
   if (mode !== 'auto') return mode;
   return toolCount <= MAX_DIRECT_TOOLS ? 'direct' : 'meta';
+}
+
+/** The part of a view that one server gives, under that server's own names. */
+export function narrowView(view: View, name: string): View | undefined {
+  const part = view.servers.get(name);
+  if (!part) return undefined;
+  const unprefixed = <T extends ExposedTool | ExposedPrompt>(items: Iterable<T>): Map<string, T> =>
+    new Map(Array.from(items, (item) => [item.definition.name, { ...item, name: item.definition.name }]));
+  const tools = unprefixed(part.tools.values());
+  return {
+    servers: new Map([[name, { ...part, prefix: false, tools }]]),
+    tools,
+    prompts: unprefixed(part.whole ? part.server.prompts : []),
+  };
 }

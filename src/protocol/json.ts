@@ -1,0 +1,188 @@
+// The relay takes messages apart as text and puts them together again, so a value that it does not change keeps every
+// digit and costs no parsing. This file finds where values begin and end; it does not check what is inside them.
+import { MAX_DEPTH, MAX_MEMBERS } from './limits.js';
+
+/** The text of one JSON value. */
+export type Json = string;
+
+/** A JSON object whose values are still text. */
+export type Members = Map<string, Json>;
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const COLON = 0x3a;
+const BACKSLASH = 0x5c;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+
+/** The members of an object. Of two with one name, the last counts, unless `unique` makes that an error. */
+export function membersOf(json: Json, unique = false): Members {
+  const scanner = new Scanner(json, unique);
+  const members = scanner.members();
+  scanner.end();
+  return members;
+}
+
+export function elementsOf(json: Json): Json[] {
+  const scanner = new Scanner(json, false);
+  const elements = scanner.elements();
+  scanner.end();
+  return elements;
+}
+
+export function objectJson(members: Members): Json {
+  let json = '';
+  for (const [name, value] of members) json += `${json ? ',' : ''}${JSON.stringify(name)}:${value}`;
+  return `{${json}}`;
+}
+
+/** The members of a value made here. */
+export function toMembers(value: object): Members {
+  const members: Members = new Map();
+  for (const [name, member] of Object.entries(value)) {
+    if (member !== undefined) members.set(name, JSON.stringify(member));
+  }
+  return members;
+}
+
+/** The string that a value is, if it is one. */
+export function stringOf(json: Json | undefined): string | undefined {
+  if (json?.charCodeAt(0) !== QUOTE) return undefined;
+  return json.includes('\\') ? JSON.parse(json) : json.slice(1, -1);
+}
+
+export function isObjectJson(json: Json | undefined): json is Json {
+  return json?.charCodeAt(0) === OPEN_OBJECT;
+}
+
+export function isArrayJson(json: Json | undefined): json is Json {
+  return json?.charCodeAt(0) === OPEN_ARRAY;
+}
+
+/** An object after a change to its members. Any other value stays as it is. */
+export function editObject(json: Json, change: (members: Members) => void): Json {
+  if (!isObjectJson(json)) return json;
+  const members = membersOf(json);
+  change(members);
+  return objectJson(members);
+}
+
+/** An array with each element replaced. Any other value stays as it is. */
+export function editElements(json: Json, change: (element: Json) => Json): Json {
+  return isArrayJson(json) ? `[${elementsOf(json).map(change).join(',')}]` : json;
+}
+
+/** Replaces a member, if it is there. */
+export function editMember(members: Members, name: string, change: (value: Json) => Json): void {
+  const value = members.get(name);
+  if (value !== undefined) members.set(name, change(value));
+}
+
+/** Reads a text from left to right. Throws a `SyntaxError` where its structure is broken or past a limit. */
+export class Scanner {
+  readonly #text: string;
+  readonly #unique: boolean;
+  #at = 0;
+
+  constructor(text: string, unique: boolean) {
+    this.#text = text;
+    this.#unique = unique;
+  }
+
+  /** Reads an object. `read` may take a member's value itself, and says whether it did. */
+  members(read?: (name: string) => boolean): Members {
+    const members: Members = new Map();
+    this.#expect(OPEN_OBJECT);
+    if (this.#accept(CLOSE_OBJECT)) return members;
+    do {
+      const name = stringOf(this.value()) ?? this.#fail('a member has no name');
+      if (this.#unique && members.has(name)) this.#fail(`the member ${JSON.stringify(name)} appears twice`);
+      if (members.size === MAX_MEMBERS) this.#fail(`an object has more than ${MAX_MEMBERS} members`);
+      this.#expect(COLON);
+      members.set(name, read?.(name) ? '' : this.value());
+    } while (this.#accept(COMMA));
+    this.#expect(CLOSE_OBJECT);
+    return members;
+  }
+
+  elements(): Json[] {
+    const elements: Json[] = [];
+    this.#expect(OPEN_ARRAY);
+    if (this.#accept(CLOSE_ARRAY)) return elements;
+    do elements.push(this.value());
+    while (this.#accept(COMMA));
+    this.#expect(CLOSE_ARRAY);
+    return elements;
+  }
+
+  value(): Json {
+    const first = this.#peek();
+    const start = this.#at;
+    if (first === QUOTE) this.#at = this.#afterString(start);
+    else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#at = this.#afterNested(start);
+    else this.#at = this.#afterLiteral(start);
+    return this.#text.slice(start, this.#at);
+  }
+
+  atObject(): boolean {
+    return this.#peek() === OPEN_OBJECT;
+  }
+
+  end(): void {
+    if (!Number.isNaN(this.#peek())) this.#fail('there is text after the value');
+  }
+
+  #afterString(start: number): number {
+    const text = this.#text;
+    for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+      let before = quote - 1;
+      while (text.charCodeAt(before) === BACKSLASH) before--;
+      if ((quote - before) % 2 === 1) return quote + 1;
+    }
+    return this.#fail('a string does not end');
+  }
+
+  #afterNested(start: number): number {
+    const text = this.#text;
+    let depth = 0;
+    for (let at = start; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code === QUOTE) at = this.#afterString(at) - 1;
+      else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
+        if (++depth > MAX_DEPTH) this.#fail(`it is nested more than ${MAX_DEPTH} levels deep`);
+      } else if ((code === CLOSE_OBJECT || code === CLOSE_ARRAY) && --depth === 0) return at + 1;
+    }
+    return this.#fail('an object or array does not end');
+  }
+
+  #afterLiteral(start: number): number {
+    for (let at = start; ; at++) {
+      const code = this.#text.charCodeAt(at);
+      if (code > 0x20 && code !== COMMA && code !== CLOSE_OBJECT && code !== CLOSE_ARRAY && code !== QUOTE) continue;
+      return at > start ? at : this.#fail('a value is missing');
+    }
+  }
+
+  /** The next character that is not white space; NaN at the end. */
+  #peek(): number {
+    let code = this.#text.charCodeAt(this.#at);
+    while (code <= 0x20) code = this.#text.charCodeAt(++this.#at);
+    return code;
+  }
+
+  #accept(code: number): boolean {
+    if (this.#peek() !== code) return false;
+    this.#at++;
+    return true;
+  }
+
+  #expect(code: number): void {
+    if (!this.#accept(code)) this.#fail(`expected "${String.fromCharCode(code)}" at position ${this.#at}`);
+  }
+
+  #fail(problem: string): never {
+    throw new SyntaxError(problem);
+  }
+}

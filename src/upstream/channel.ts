@@ -1,0 +1,37 @@
+import type { Json, Members } from '../protocol/json.js';
+
+/** A way to exchange messages with one server. */
+export interface Channel {
+  /** Each answer comes on a stream of its own, and closing that stream cancels a modern request. */
+  readonly streamPerRequest: boolean;
+  /** Sends a message. For a request with a stream of its own, returns what closes that stream. */
+  send(message: Outgoing): (() => void) | undefined;
+  /** Told once the legacy handshake has settled the revision. Resolves when the server can be sent requests. */
+  initialized?(version: string, notification: Outgoing): Promise<void>;
+  /** If a connection of the server's was blocked since this time, how to allow it. */
+  blockedSince?(time: number): string | undefined;
+  close(): Promise<void>;
+}
+
+export interface Outgoing {
+  json: Json;
+  /** Present for a request. */
+  id?: number;
+  method?: string;
+  params?: Members;
+  /** Further HTTP headers, not yet encoded. */
+  headers?: [string, string | undefined][];
+}
+
+export interface ChannelEvents {
+  /** `requestId` is the request on whose stream the message came, where there is such a thing. */
+  message(text: string, requestId?: number): void;
+  /** Whether this request is still without an answer. */
+  awaits(requestId: number): boolean;
+  /** This request will get no answer. */
+  failed(requestId: number, error: Error): void;
+  /** Nothing more will be answered. */
+  closed(error: Error): void;
+}
+
+export type OpenChannel = (events: ChannelEvents) => Channel;

@@ -1,0 +1,260 @@
+import { codeOf, explain } from '../base/errors.js';
+import { parseDuration } from '../base/units.js';
+import { compareTools, type Drift, sameDefinition } from '../catalog/drift.js';
+import { ErrorCode, RpcError } from '../protocol/errors.js';
+import { type Members, stringOf } from '../protocol/json.js';
+import type { Reply } from '../protocol/message.js';
+import { Backoff } from './backoff.js';
+import { callFailure, driftRefusal } from './failures.js';
+import type { Tenant } from './reach.js';
+import type { Call, Recipient } from './requester.js';
+import { callTimeout, type LiveLists, Run } from './run.js';
+import type { ServerConfig } from './server-config.js';
+import { ServerOutput } from './server-output.js';
+import { type Subscriber, Subscriptions } from './subscriptions.js';
+
+export type InstanceState = 'stopped' | 'starting' | 'running' | 'failed';
+
+/** What an instance needs from the pool around it. */
+export interface InstanceHost {
+  /** Throws if there is no room for another process. */
+  makeRoom(instance: Instance): void;
+  changed(instance: Instance, what: 'state' | 'drift' | 'lists'): void;
+  /** A notification about the server's resource list or tasks. */
+  notified(instance: Instance, method: string, params: Members): void;
+  gatewayUrl(): string | undefined;
+}
+
+/** One tenant's copy of a server. It starts on first use, stops when idle, and restarts after a crash. */
+export class Instance {
+  readonly tenant: Tenant;
+  readonly output: ServerOutput;
+  config: ServerConfig;
+  /** Why it last failed, until it runs again. */
+  problem: Error | undefined;
+  live: LiveLists | undefined;
+  drift: Drift[] = [];
+  /** Calls in flight, with those that wait for the start. */
+  calls = 0;
+  /** Tasks that its process must stay up for. */
+  holds = 0;
+  lastUsed = Date.now();
+  readonly #host: InstanceHost;
+  readonly #backoff = new Backoff();
+  readonly #subscriptions = new Subscriptions();
+  readonly #closing = new AbortController();
+  readonly #retiring = new Map<Run, Promise<void>>();
+  #run: Run | undefined;
+  #starting: Promise<Run> | undefined;
+  #refused = new Map<string, Drift>();
+  #lastListed = 0;
+  #timeout: number;
+  /** The one client that has used it, or `several`. */
+  #client: Recipient | 'several' | undefined;
+
+  constructor(config: ServerConfig, tenant: Tenant, host: InstanceHost) {
+    this.config = config;
+    this.tenant = tenant;
+    this.output = new ServerOutput(config.name, 'info');
+    this.#host = host;
+    this.#timeout = callTimeout(config.locked);
+  }
+
+  get state(): InstanceState {
+    return this.#run ? 'running' : this.#starting ? 'starting' : this.problem ? 'failed' : 'stopped';
+  }
+
+  get busy(): boolean {
+    return this.calls > 0 || this.holds > 0 || this.#subscriptions.size > 0;
+  }
+
+  /**
+   * Relays a request and resolves with the server's reply. Rejects with an `RpcError` that names the server.
+   * With `tool`, the call is refused if that tool has drifted.
+   */
+  async request(call: Call, tool?: string): Promise<Reply> {
+    const began = Date.now();
+    call.timeout ??= this.#timeout;
+    this.calls++;
+    try {
+      for (let mayRetry = true; ; mayRetry = false) {
+        const run = this.#run ?? (await this.#start());
+        run.calls++;
+        try {
+          if (run.doubt) await run.doubt.catch(() => run.verify());
+          const drift = tool === undefined ? undefined : this.#refused.get(tool);
+          if (drift) throw driftRefusal(this.config.name, drift);
+          this.#noteClient(call);
+          const reply = await run.connection.request(call);
+          return run.connection.explainBlocked(reply, began);
+        } catch (error) {
+          // The server refused the session, so it has not run the call, and a new session may.
+          if (codeOf(error) !== 'SESSION_LOST') throw error;
+          this.#retire(run);
+          if (!mayRetry) throw error;
+        } finally {
+          run.finishCall();
+        }
+      }
+    } catch (error) {
+      if (codeOf(error) === 'UNREACHABLE' && this.#run) this.#fail(error as Error, this.#run);
+      throw callFailure(this.config.name, error, this.#run?.connection.blockedSince(began));
+    } finally {
+      this.calls--;
+      this.lastUsed = Date.now();
+    }
+  }
+
+  /** Resolves with what ends the subscription. */
+  async subscribe(uri: string, subscriber: Subscriber): Promise<() => void> {
+    try {
+      const run = this.#run ?? (await this.#start());
+      await this.#subscriptions.add(uri, subscriber, run.connection);
+      return () => this.#subscriptions.remove(uri, subscriber, this.#run?.connection);
+    } catch (error) {
+      throw callFailure(this.config.name, error);
+    }
+  }
+
+  /** Makes it this client's from its start, so that it hears what the server says outside any call. */
+  belongTo(client: Recipient): void {
+    this.#client = client;
+  }
+
+  notify(method: string): void {
+    this.#run?.connection.notify(method);
+  }
+
+  /** Takes on a new lock. The server restarts only if what it runs changed, and calls in flight finish first. */
+  reconfigure(config: ServerConfig): void {
+    const mustRestart = config.identity !== this.config.identity;
+    this.config = config;
+    this.#timeout = callTimeout(config.locked);
+    this.#backoff.reset();
+    if (!mustRestart) return this.#compare();
+    this.live = undefined;
+    this.#compare();
+    this.stop();
+  }
+
+  /** Does what is due: stopping when idle, checking the tools, or coming back for its subscribers. */
+  tick(now: number, driftIntervalMs: number): void {
+    const { locked, name } = this.config;
+    if (!this.#run) {
+      if (this.#subscriptions.size > 0) this.#start().catch(() => {});
+    } else if (!this.busy && now - this.lastUsed >= parseDuration(locked.spec.idleTimeout)) {
+      this.stop();
+    } else if (now - this.#lastListed >= driftIntervalMs) {
+      this.#lastListed = now;
+      this.#run.check(name);
+    }
+  }
+
+  /** Lets the calls in flight finish, then stops. The next call starts it again. */
+  stop(): void {
+    if (this.#run) this.#retire(this.#run);
+  }
+
+  /** Stops it for good: once its calls have finished or, with `now`, at once. */
+  async close(now: boolean): Promise<void> {
+    if (now) this.#closing.abort();
+    await this.#starting?.catch(() => {});
+    this.#closing.abort();
+    this.stop();
+    await Promise.all([...this.#retiring].map(([run, retired]) => (now ? run.connection.close() : retired)));
+  }
+
+  #start(): Promise<Run> {
+    this.#starting ??= this.#open().finally(() => {
+      this.#starting = undefined;
+      this.#host.changed(this, 'state');
+    });
+    return this.#starting;
+  }
+
+  async #open(): Promise<Run> {
+    if (this.#closing.signal.aborted) throw new RpcError(ErrorCode.unavailable, 'It has been stopped.');
+    const wait = this.#backoff.remaining();
+    if (wait > 0) throw new Error(`${explain(this.problem)} It will be started again in ${Math.ceil(wait / 1000)} s.`);
+    this.#host.makeRoom(this);
+    const { config } = this;
+    let run: Run | undefined;
+    try {
+      const { context, pinned } = await config.ready();
+      const destination = {
+        context: { ...context, signal: this.#closing.signal },
+        pinned,
+        tenant: this.tenant,
+        output: this.output,
+        gatewayUrl: this.#host.gatewayUrl(),
+      };
+      run = await Run.start(destination, config.locked, {
+        listed: (lists) => config.identity === this.config.identity && this.#take(lists),
+        notification: (method, params) => this.#route(method, params),
+        soleClient: () => (this.#client === 'several' ? undefined : this.#client),
+        noise: (text) => this.output.add(text),
+        closed: (error) => run && run === this.#run && this.#fail(error, run),
+      });
+      await this.#subscriptions.renew(run.connection);
+    } catch (error) {
+      // A login can arrive at any moment, and says nothing about the server's health.
+      if (codeOf(error) !== 'LOGIN_REQUIRED') this.#fail(error as Error);
+      throw error;
+    }
+    if (config.identity !== this.config.identity) {
+      await run.connection.close();
+      return this.#open();
+    }
+    this.#backoff.started();
+    this.problem = undefined;
+    this.#run = run;
+    return run;
+  }
+
+  #fail(error: Error, run?: Run): void {
+    this.problem = error;
+    this.#backoff.failed();
+    if (run) this.#retire(run);
+  }
+
+  #retire(run: Run): void {
+    if (run !== this.#run) return;
+    this.#run = undefined;
+    if (this.config.locked.spec.share !== 'session') this.#client = undefined;
+    this.#retiring.set(
+      run,
+      run.retire().finally(() => this.#retiring.delete(run)),
+    );
+    this.#host.changed(this, 'state');
+  }
+
+  #noteClient({ requester }: Call): void {
+    if (!requester || this.#client === requester.session) return;
+    this.#client = this.#client === undefined && requester.session ? requester.session : 'several';
+  }
+
+  #route(method: string, params: Members): void {
+    if (method !== 'notifications/resources/updated') this.#host.notified(this, method, params);
+    else this.#subscriptions.announce(stringOf(params.get('uri')) ?? '', params);
+  }
+
+  #take(lists: LiveLists): void {
+    this.#lastListed = Date.now();
+    const { locked } = this.config;
+    const before = this.live ?? { tools: locked.tools, prompts: lists.prompts && locked.prompts };
+    const differs = !sameDefinition(before.tools, lists.tools) || !sameDefinition(before.prompts, lists.prompts);
+    // While nothing differs, the lock's own copy serves, and the memory of a second one is saved.
+    this.live = differs ? lists : before;
+    this.#compare();
+    if (differs && locked.spec.drift === 'follow') this.#host.changed(this, 'lists');
+  }
+
+  #compare(): void {
+    const { tools, spec } = this.config.locked;
+    const drift = this.live ? compareTools(tools, this.live.tools, spec.drift) : [];
+    if (sameDefinition(drift, this.drift)) return;
+    this.drift = drift;
+    this.#refused = new Map(drift.filter(({ refused }) => refused).map((each) => [each.tool, each]));
+    this.#host.changed(this, 'drift');
+  }
+}

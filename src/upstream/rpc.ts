@@ -1,0 +1,218 @@
+import { messageOf } from '../base/errors.js';
+import { ErrorCode, RpcError } from '../protocol/errors.js';
+import { type Json, type Members, objectJson, stringOf, toMembers } from '../protocol/json.js';
+import {
+  failure,
+  type Message,
+  type Notification,
+  notificationJson,
+  type Reply,
+  type Request,
+  readMessage,
+  relatedTask,
+  requestJson,
+  responseJson,
+  success,
+} from '../protocol/message.js';
+import { Attribution } from './attribution.js';
+import type { Channel, OpenChannel } from './channel.js';
+import type { Call, Recipient } from './requester.js';
+
+/** Questions that a server may have open at once. */
+const MAX_QUESTIONS = 1000;
+
+/** Notifications that belong to no call. */
+const ABOUT_THE_SERVER = /^notifications\/(tools|prompts|resources|tasks|subscriptions)\b/;
+
+export interface RpcEvents {
+  /** A notification that belongs to no call. */
+  notification(method: string, params: Members): void;
+  /** The one client that this server works for, if there is only one. */
+  soleClient(): Recipient | undefined;
+  /** Output that is not a message. */
+  noise(text: string): void;
+  closed(error: Error): void;
+}
+
+export interface RpcOptions {
+  modern: boolean;
+  /** Milliseconds that a request may go without an answer or progress. */
+  timeout: number;
+}
+
+interface Pending {
+  call: Call;
+  resolve(reply: Reply): void;
+  reject(error: Error): void;
+  /** The client's own token. The server is given the request's id, which no other client has. */
+  progressToken: Json | undefined;
+  timer: NodeJS.Timeout | undefined;
+  /** Open questions that may be this call's. While there is one, the server is not the one being slow. */
+  questions: number;
+  closeStream?: () => void;
+}
+
+/** JSON-RPC with one server: gives requests ids of their own, times them, and takes each message to its caller. */
+export class Rpc {
+  readonly channel: Channel;
+  readonly #options: RpcOptions;
+  readonly #events: RpcEvents;
+  readonly #pending = new Map<number, Pending>();
+  readonly #questions = new Map<Json, AbortController>();
+  readonly #attribution = new Attribution();
+  #lastId = 0;
+  #closed: Error | undefined;
+
+  constructor(open: OpenChannel, options: RpcOptions, events: RpcEvents) {
+    this.#options = options;
+    this.#events = events;
+    this.channel = open({
+      message: (text, requestId) => this.#receive(text, requestId),
+      awaits: (id) => this.#pending.has(id),
+      failed: (id, error) => this.#take(id)?.reject(error),
+      closed: (error) => this.#end(error),
+    });
+  }
+
+  /** Resolves with whatever the server answers. Rejects if it does not. */
+  request(call: Call): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      const { method, requester, headers, timeout = this.#options.timeout } = call;
+      if (this.#closed) throw this.#closed;
+      if (requester?.cancelled) throw cancellation();
+      const id = ++this.#lastId;
+      const progressToken = call.meta?.get('progressToken');
+      const timer = timeout > 0 ? setTimeout(() => this.#timeOut(id, timeout), timeout) : undefined;
+      const pending: Pending = { call, resolve, reject, progressToken, timer, questions: 0 };
+      this.#pending.set(id, pending);
+      if (requester) requester.onCancel = () => this.#giveUp(id, cancellation());
+      call.signal?.addEventListener('abort', () => this.#giveUp(id, cancellation()), { once: true });
+
+      const { params } = call;
+      const meta = progressToken === undefined ? call.meta : new Map(call.meta).set('progressToken', `${id}`);
+      if (meta?.size) params.set('_meta', objectJson(meta));
+      pending.closeStream = this.channel.send({ json: requestJson(id, method, params), id, method, params, headers });
+    });
+  }
+
+  notify(method: string, params?: Members): void {
+    if (!this.#closed) this.channel.send({ json: notificationJson(method, params), method });
+  }
+
+  async close(): Promise<void> {
+    this.#end(new Error('It was stopped.'));
+    await this.channel.close();
+  }
+
+  #receive(text: string, requestId: number | undefined): void {
+    let message: Message;
+    try {
+      message = readMessage(text);
+    } catch (error) {
+      if (requestId === undefined) this.#events.noise(text);
+      else this.#take(requestId)?.reject(new Error(`Its answer is not JSON-RPC: ${messageOf(error)}.`));
+      return;
+    }
+    if (message.kind === 'request') this.#answer(message, requestId);
+    else if (message.kind === 'notification') this.#forward(message, requestId);
+    else this.#take(requestId ?? numberOf(message.id))?.resolve(message.reply);
+  }
+
+  #forward({ method, params }: Notification, requestId: number | undefined): void {
+    if (method === 'notifications/progress') {
+      const pending = this.#pending.get(numberOf(params.get('progressToken')));
+      if (pending?.progressToken === undefined) return;
+      pending.timer?.refresh();
+      pending.call.requester?.notify(method, params.set('progressToken', pending.progressToken));
+    } else if (method === 'notifications/cancelled') {
+      this.#questions.get(params.get('requestId') ?? '')?.abort();
+    } else if (ABOUT_THE_SERVER.test(method)) {
+      this.#events.notification(method, params);
+    } else {
+      this.#audience(params, requestId).recipient?.notify(method, params);
+    }
+  }
+
+  async #answer(request: Request, requestId: number | undefined): Promise<void> {
+    const { candidates, recipient } = this.#audience(request.params, requestId);
+    const withdrawn = new AbortController();
+    let reply: Reply;
+    if (request.method === 'ping') reply = success();
+    else if (!recipient || this.#questions.size >= MAX_QUESTIONS) reply = unattributed(request, candidates.length);
+    else {
+      this.#questions.set(request.id, withdrawn);
+      for (const pending of candidates) pending.questions++;
+      reply = await recipient.ask(request, withdrawn.signal);
+      for (const pending of candidates) pending.questions--;
+      for (const pending of candidates) pending.timer?.refresh();
+      this.#questions.delete(request.id);
+    }
+    if (!withdrawn.signal.aborted && !this.#closed) this.channel.send({ json: responseJson(request.id, reply) });
+  }
+
+  /** The calls that a server's message may belong to and, if that settles it, whom it is for. */
+  #audience(params: Members, requestId: number | undefined): { candidates: Pending[]; recipient?: Recipient } {
+    if (requestId !== undefined) {
+      const pending = this.#pending.get(requestId);
+      return { candidates: pending ? [pending] : [], recipient: pending?.call.requester };
+    }
+    const calls = [...this.#pending.values()].filter(({ call }) => call.requester);
+    const task = relatedTask(params);
+    const candidates = task ? calls.filter(({ call }) => stringOf(call.params.get('taskId')) === task) : calls;
+    if (candidates.length === 0) return { candidates, recipient: this.#events.soleClient() };
+    return { candidates, recipient: this.#attribution.choose(candidates.flatMap(({ call }) => call.requester ?? [])) };
+  }
+
+  #timeOut(id: number, timeout: number): void {
+    const pending = this.#pending.get(id);
+    if (pending?.questions) pending.timer?.refresh();
+    else this.#giveUp(id, new RpcError(ErrorCode.timeout, `It gave no answer or progress for ${timeout / 1000} s.`));
+  }
+
+  #giveUp(id: number, error: Error): void {
+    const pending = this.#take(id);
+    if (!pending) return;
+    const { method, requester } = pending.call;
+    if (requester) this.#attribution.abandon(requester);
+    pending.closeStream?.();
+    const closingSaysIt = this.#options.modern && this.channel.streamPerRequest;
+    if (!closingSaysIt && method !== 'initialize') {
+      this.notify('notifications/cancelled', toMembers({ requestId: id, reason: error.message }));
+    }
+    pending.reject(error);
+  }
+
+  #take(id: number): Pending | undefined {
+    const pending = this.#pending.get(id);
+    if (!pending) return undefined;
+    this.#pending.delete(id);
+    clearTimeout(pending.timer);
+    pending.timer = undefined;
+    return pending;
+  }
+
+  #end(error: Error): void {
+    if (this.#closed) return;
+    this.#closed = error;
+    this.#events.closed(error);
+    for (const id of this.#pending.keys()) this.#take(id)?.reject(error);
+    for (const question of this.#questions.values()) question.abort();
+  }
+}
+
+export function cancellation(): RpcError {
+  return new RpcError(ErrorCode.cancelled, 'The request was cancelled.');
+}
+
+/** An id that the gateway chose. Some servers give it back as a string. */
+function numberOf(id: Json | undefined): number {
+  return Number(stringOf(id) ?? id);
+}
+
+function unattributed({ method }: Request, calls: number): Reply {
+  // Servers ask for roots as they start, and some do not survive an error then.
+  if (method === 'roots/list' && calls === 0) return success({ roots: [] });
+  const why = calls === 0 ? 'no call is in flight' : 'the calls of several clients are in flight';
+  const message = `Yūsetu cannot tell which client to ask, as ${why}. Try again, or set "share: session" for this server.`;
+  return failure(new RpcError(ErrorCode.unavailable, message));
+}

@@ -1,0 +1,115 @@
+import { explain } from '../base/errors.js';
+import { log } from '../base/log.js';
+import { parseDuration, timerDelay } from '../base/units.js';
+import type { LockedServer } from '../lock/schema.js';
+import type { Prompt, Tool } from '../protocol/definitions.js';
+import { Connection } from './connection.js';
+import { listPrompts, listTools } from './lists.js';
+import { startTimeout } from './probe.js';
+import { type Destination, reach } from './reach.js';
+import type { RpcEvents } from './rpc.js';
+
+/** What a running server offers. */
+export interface LiveLists {
+  tools: Tool[];
+  /** Listed only for a server that is followed live. */
+  prompts?: Prompt[];
+}
+
+export interface RunEvents extends RpcEvents {
+  listed(lists: LiveLists): void;
+}
+
+/** One life of a server, from its start to its end. It keeps the gateway's knowledge of its tools current. */
+export class Run {
+  readonly connection: Connection;
+  /** Calls in flight. */
+  calls = 0;
+  /** Set while the tools are in doubt. A call waits for it, so that none reaches a tool that has just changed. */
+  doubt: Promise<void> | undefined;
+  readonly #locked: LockedServer;
+  readonly #events: RunEvents;
+  #listing: Promise<void> = Promise.resolve();
+  #queued: Promise<void> | undefined;
+  #retired: (() => void) | undefined;
+
+  static async start(destination: Destination, locked: LockedServer, events: RunEvents): Promise<Run> {
+    const open = await reach(destination, locked.protocol);
+    let run: Run | undefined;
+    const connection = new Connection(open, locked.protocol, callTimeout(locked), {
+      ...events,
+      notification(method, params) {
+        if (/^notifications\/(tools|prompts)\/list_changed$/.test(method)) run?.verify();
+        else events.notification(method, params);
+      },
+    });
+    const stop = (): Promise<void> => connection.close();
+    const { signal } = destination.context;
+    signal?.addEventListener('abort', stop);
+    try {
+      signal?.throwIfAborted();
+      await connection.greet(startTimeout(locked.spec));
+      connection.watch(locked.capabilities);
+      run = new Run(connection, locked, events);
+      await run.verify();
+      return run;
+    } catch (error) {
+      await stop();
+      throw error;
+    } finally {
+      signal?.removeEventListener('abort', stop);
+    }
+  }
+
+  private constructor(connection: Connection, locked: LockedServer, events: RunEvents) {
+    this.connection = connection;
+    this.#locked = locked;
+    this.#events = events;
+  }
+
+  /** Lists the tools again, and holds calls back until that is done. If it fails, the next call tries again. */
+  verify(): Promise<void> {
+    const doubt = this.#list().then(() => {
+      if (this.doubt === doubt) this.doubt = undefined;
+    });
+    doubt.catch(() => {});
+    this.doubt = doubt;
+    return doubt;
+  }
+
+  /** Lists the tools again, without holding anything back. */
+  check(server: string): void {
+    this.#list().catch((error) => log.debug(`Could not check the tools of ${server}. ${explain(error)}`));
+  }
+
+  finishCall(): void {
+    if (--this.calls === 0) this.#retired?.();
+  }
+
+  /** Stops the server once its calls have ended. */
+  async retire(): Promise<void> {
+    if (this.calls > 0) {
+      await new Promise<void>((resolve) => {
+        this.#retired = resolve;
+      });
+    }
+    await this.connection.close();
+  }
+
+  /** However many changes are announced during one listing, one more follows it. */
+  #list(): Promise<void> {
+    this.#queued ??= this.#listing.then(async () => {
+      this.#queued = undefined;
+      const { protocol, capabilities, spec } = this.#locked;
+      const tools = await listTools(this.connection, protocol);
+      const prompts = spec.drift === 'follow' ? await listPrompts(this.connection, capabilities) : undefined;
+      this.#events.listed({ tools, prompts });
+    });
+    this.#listing = this.#queued.catch(() => {});
+    return this.#queued;
+  }
+}
+
+export function callTimeout({ spec }: LockedServer): number {
+  return timerDelay(parseDuration(spec.timeout));
+}

@@ -1,0 +1,47 @@
+import { YusetuError } from '../base/errors.js';
+import { formatSize } from '../base/units.js';
+import { MAX_RESULT_BYTES } from '../protocol/limits.js';
+import { idAtEdges, readLines } from '../protocol/lines.js';
+import type { ServerProcess } from '../protocol/server-process.js';
+import type { Channel, ChannelEvents } from './channel.js';
+import type { ServerOutput } from './server-output.js';
+
+/** A server that has this much unread input is given no more. */
+const MAX_UNREAD_BYTES = 2 * MAX_RESULT_BYTES;
+
+export function stdioChannel(child: ServerProcess, output: ServerOutput, events: ChannelEvents): Channel {
+  let queued = '';
+  // Messages of one turn of the event loop go out in one write, which wakes the server once.
+  const flush = (): void => {
+    child.stdin.write(queued);
+    queued = '';
+  };
+
+  readLines(child.stdout, MAX_RESULT_BYTES, {
+    line: (text) => events.message(text),
+    overflow: (head, tail) => events.failed(Number(idAtEdges(head, tail)), resultTooLarge()),
+  });
+  output.follow(child.stderr);
+  // A broken pipe means that the process is ending, which `ended` reports with the cause.
+  child.stdin.on('error', () => {});
+  child.ended.then((how) => events.closed(new YusetuError('SERVER_ENDED', `It ${how}.`, { output: output.tail() })));
+
+  return {
+    streamPerRequest: false,
+    send({ json, id }) {
+      if (child.stdin.writableLength > MAX_UNREAD_BYTES) {
+        if (id !== undefined) events.failed(id, new YusetuError('SERVER_STALLED', 'It is not reading its input.'));
+        return undefined;
+      }
+      if (!queued) setImmediate(flush);
+      queued += `${json}\n`;
+      return undefined;
+    },
+    blockedSince: child.blockedSince?.bind(child),
+    close: () => child.stop(),
+  };
+}
+
+export function resultTooLarge(): YusetuError {
+  return new YusetuError('RESULT_TOO_LARGE', `Its answer is larger than the limit of ${formatSize(MAX_RESULT_BYTES)}.`);
+}
