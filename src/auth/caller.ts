@@ -5,6 +5,8 @@ import type { Key, Mode } from '../lock/schema.js';
 export interface Caller extends Access {
   /** The key's name, or the issuer and subject. Sessions, rate limits and the audit go by it. */
   id: string;
+  /** Tells apart two credentials of one caller, such as a key and the one that it replaced. Not a secret. */
+  credential: string;
   admin: boolean;
   mode?: Mode;
   rateLimit?: string;
@@ -12,9 +14,13 @@ export interface Caller extends Access {
   expiresAt?: number;
 }
 
+/** The credential of someone who needs none. */
+export const LOCAL = 'local';
+
 export function callerOfKey(name: string, key: Key): Caller {
   return {
     id: name,
+    credential: key.hash,
     user: key.owner ?? name,
     groups: key.groups,
     admin: key.admin ?? false,
@@ -26,5 +32,5 @@ export function callerOfKey(name: string, key: Key): Caller {
 
 /** The person at this machine: `auth: none`, `serve --stdio` and commands that run servers themselves. */
 export function localCaller(groups: readonly string[] = ['all'], user = 'local'): Caller {
-  return { id: 'local', user, groups, admin: true };
+  return { id: 'local', credential: LOCAL, user, groups, admin: true };
 }

@@ -25,9 +25,9 @@ export function membersOf(json: Json, unique = false): Members {
   return members;
 }
 
-export function elementsOf(json: Json): Json[] {
+export function elementsOf(json: Json, limit = Number.POSITIVE_INFINITY): Json[] {
   const scanner = new Scanner(json, false);
-  const elements = scanner.elements();
+  const elements = scanner.elements(limit);
   scanner.end();
   return elements;
 }
@@ -80,7 +80,7 @@ export function editMember(members: Members, name: string, change: (value: Json)
   if (value !== undefined) members.set(name, change(value));
 }
 
-/** Reads a text from left to right. Throws a `SyntaxError` where its structure is broken or past a limit. */
+/** Reads a text from left to right. Throws a `SyntaxError` where it is not JSON, and another error where it is refused. */
 export class Scanner {
   readonly #text: string;
   readonly #unique: boolean;
@@ -98,8 +98,8 @@ export class Scanner {
     if (this.#accept(CLOSE_OBJECT)) return members;
     do {
       const name = stringOf(this.value()) ?? this.#fail('a member has no name');
-      if (this.#unique && members.has(name)) this.#fail(`the member ${JSON.stringify(name)} appears twice`);
-      if (members.size === MAX_MEMBERS) this.#fail(`an object has more than ${MAX_MEMBERS} members`);
+      if (this.#unique && members.has(name)) throw new TypeError(`the member ${JSON.stringify(name)} appears twice`);
+      if (members.size === MAX_MEMBERS) throw new RangeError(`an object has more than ${MAX_MEMBERS} members`);
       this.#expect(COLON);
       members.set(name, read?.(name) ? '' : this.value());
     } while (this.#accept(COMMA));
@@ -107,12 +107,13 @@ export class Scanner {
     return members;
   }
 
-  elements(): Json[] {
+  elements(limit: number): Json[] {
     const elements: Json[] = [];
     this.#expect(OPEN_ARRAY);
     if (this.#accept(CLOSE_ARRAY)) return elements;
-    do elements.push(this.value());
-    while (this.#accept(COMMA));
+    do {
+      if (elements.push(this.value()) > limit) throw new RangeError(`it has more than ${limit} elements`);
+    } while (this.#accept(COMMA));
     this.#expect(CLOSE_ARRAY);
     return elements;
   }
@@ -151,7 +152,7 @@ export class Scanner {
       const code = text.charCodeAt(at);
       if (code === QUOTE) at = this.#afterString(at) - 1;
       else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
-        if (++depth > MAX_DEPTH) this.#fail(`it is nested more than ${MAX_DEPTH} levels deep`);
+        if (++depth > MAX_DEPTH) throw new RangeError(`it is nested more than ${MAX_DEPTH} levels deep`);
       } else if ((code === CLOSE_OBJECT || code === CLOSE_ARRAY) && --depth === 0) return at + 1;
     }
     return this.#fail('an object or array does not end');

@@ -28,7 +28,7 @@ export type Reply = { result: Members; error?: undefined } | { result?: undefine
 
 /**
  * Takes one JSON-RPC message apart, in one pass. Every piece is free of line breaks, so it is safe in any framing.
- * Throws a `SyntaxError` for anything else.
+ * Throws for anything else.
  */
 export function readMessage(text: string, unique = false): Message {
   const oneLine = text.includes('\n') || text.includes('\r') ? text.replace(/[\r\n]/g, ' ') : text;
@@ -46,13 +46,13 @@ export function readMessage(text: string, unique = false): Message {
   const id = envelope.get('id');
   const method = stringOf(envelope.get('method'));
   if (method !== undefined) {
-    if (!params && (envelope.get('params') ?? 'null') !== 'null') throw new SyntaxError('"params" is not an object');
+    if (!params && (envelope.get('params') ?? 'null') !== 'null') throw new TypeError('"params" is not an object');
     params ??= new Map();
     return id === undefined ? { kind: 'notification', method, params } : { kind: 'request', id, method, params };
   }
   const error = envelope.get('error');
   if (isObjectJson(error)) return { kind: 'response', id: id ?? 'null', reply: { error } };
-  if (id === undefined || !envelope.has('result')) throw new SyntaxError('it has no method, result or error');
+  if (id === undefined || !envelope.has('result')) throw new TypeError('it has no method, result or error');
   return { kind: 'response', id, reply: { result: result ?? new Map() } };
 }
 

@@ -9,7 +9,7 @@ export interface Channel {
   /** Told once the legacy handshake has settled the revision. Resolves when the server can be sent requests. */
   initialized?(version: string, notification: Outgoing): Promise<void>;
   /** If a connection of the server's was blocked since this time, how to allow it. */
-  blockedSince?(time: number): string | undefined;
+  blockedSince?(time: number, failure: string): string | undefined;
   close(): Promise<void>;
 }
 
@@ -30,6 +30,8 @@ export interface ChannelEvents {
   awaits(requestId: number): boolean;
   /** This request will get no answer. */
   failed(requestId: number, error: Error): void;
+  /** The standalone stream broke and was opened again, or could not be because the session is gone. */
+  interrupted(sessionLost: boolean): void;
   /** Nothing more will be answered. */
   closed(error: Error): void;
 }

@@ -2,6 +2,7 @@ import { YusetuError } from '../base/errors.js';
 import type { LockedProtocol } from '../lock/schema.js';
 import { declares } from '../protocol/capabilities.js';
 import type { JsonObject } from '../protocol/definitions.js';
+import { ErrorCode } from '../protocol/errors.js';
 import { parseExact } from '../protocol/exact.js';
 import { type Members, objectJson, toMembers } from '../protocol/json.js';
 import { describeError, isFailure, notificationJson, type Reply } from '../protocol/message.js';
@@ -21,6 +22,8 @@ export class Connection {
   readonly #protocol: LockedProtocol;
   readonly #ended = new AbortController();
   readonly #subscriptions = new Map<string, AbortController>();
+  #logs = false;
+  #verbose: Promise<unknown> | undefined;
 
   constructor(open: OpenChannel, protocol: LockedProtocol, timeout: number, events: RpcEvents) {
     this.modern = eraOf(protocol.version) === 'modern';
@@ -34,7 +37,11 @@ export class Connection {
 
   /** The opening exchange of either era. Gives what the server says about itself. */
   async greet(timeout: number): Promise<JsonObject> {
-    if (this.modern) return this.query('server/discover', {}, timeout);
+    if (this.modern) {
+      const discover = (): Promise<JsonObject> => this.query('server/discover', {}, timeout);
+      // Told that its revision is unsupported, a client tries once more, and there is only one to offer.
+      return discover().catch((error: Error) => (error.cause === ErrorCode.unsupportedVersion ? discover() : Promise.reject(error)));
+    }
     const { version, clientCapabilities } = this.#protocol;
     const hello = { protocolVersion: version, capabilities: clientCapabilities, clientInfo: IMPLEMENTATION };
     const greeting = await this.query('initialize', hello, timeout);
@@ -49,34 +56,36 @@ export class Connection {
     return greeting;
   }
 
-  /** Asks to be told of all that a legacy server tells unasked. Each client's own filter applies later. */
+  /** Asks a modern server for the changes that a legacy one announces unasked. */
   watch(capabilities: JsonObject): void {
-    if (!this.modern) {
-      if (declares(capabilities, 'logging')) this.query('logging/setLevel', { level: 'debug' }).catch(() => {});
-      return;
-    }
+    this.#logs = declares(capabilities, 'logging');
+    if (!this.modern) return;
     const lists = ['tools', 'prompts', 'resources'].filter((list) => declares(capabilities, list, 'listChanged'));
     if (lists.length > 0) this.#listen(Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])));
   }
 
   request(call: Call): Promise<Reply> {
-    if (!this.modern) return this.#rpc.request(call);
     const { requester } = call;
+    if (!this.modern) {
+      if (!this.#logs || !requester?.logLevel) return this.#rpc.request(call);
+      // Its clients share one level, so the server is asked for everything and each client's own level applies later.
+      this.#verbose ??= this.query('logging/setLevel', { level: 'debug' }).catch(() => {});
+      return this.#verbose.then(() => this.#rpc.request(call));
+    }
     const meta: Members = call.meta ?? new Map();
     meta.set(Meta.version, `"${this.#protocol.version}"`);
-    meta.set(Meta.capabilities, JSON.stringify(requester?.capabilities ?? this.#protocol.clientCapabilities));
+    meta.set(Meta.capabilities, JSON.stringify(call.capabilities ?? requester?.capabilities ?? this.#protocol.clientCapabilities));
     if (!meta.has(Meta.clientInfo)) meta.set(Meta.clientInfo, CLIENT_INFO);
-    if (requester?.logLevel) meta.set(Meta.logLevel, JSON.stringify(requester.logLevel));
+    // A legacy client is sent log messages without asking for them.
+    const logLevel = requester?.logLevel ?? (this.#logs && requester?.session ? 'info' : undefined);
+    if (logLevel) meta.set(Meta.logLevel, `"${logLevel}"`);
     call.meta = meta;
     return this.#rpc.request(call);
   }
 
-  /** A request of the gateway's own. An error reply is thrown, with the reply's code as its cause. */
+  /** A request of the gateway's own. */
   async query(method: string, params: object = {}, timeout?: number): Promise<JsonObject> {
-    const reply = await this.request({ method, params: toMembers(params), timeout });
-    if (reply.result) return parseExact(objectJson(reply.result)) as JsonObject;
-    const { code, message } = describeError(reply.error);
-    throw new YusetuError('SERVER_REFUSED', `It answered ${method} with error ${code}: ${message}`, { cause: code });
+    return resultOf(method, await this.request({ method, params: toMembers(params), timeout }));
   }
 
   notify(method: string): void {
@@ -94,13 +103,13 @@ export class Connection {
     this.#subscriptions.delete(uri);
   }
 
-  blockedSince(time: number): string | undefined {
-    return this.#rpc.channel.blockedSince?.(time);
+  blockedSince(time: number, failure: string): string | undefined {
+    return this.#rpc.channel.blockedSince?.(time, failure);
   }
 
   /** Where a call failed while the server's network access was blocked, the reply gains how to allow it. */
   explainBlocked(reply: Reply, since: number): Reply {
-    const advice = isFailure(reply) ? this.blockedSince(since) : undefined;
+    const advice = isFailure(reply) ? this.blockedSince(since, reply.error ?? reply.result?.get('content') ?? '') : undefined;
     return advice ? withAdvice(reply, advice) : reply;
   }
 
@@ -120,4 +129,11 @@ export class Connection {
     open();
     return stop;
   }
+}
+
+/** A reply's result, parsed. An error reply is thrown, with its code as the cause. */
+export function resultOf(method: string, reply: Reply): JsonObject {
+  if (reply.result) return parseExact(objectJson(reply.result)) as JsonObject;
+  const { code, message } = describeError(reply.error);
+  throw new YusetuError('SERVER_REFUSED', `It answered ${method} with error ${code}: ${message}`, { cause: code });
 }

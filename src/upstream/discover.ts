@@ -25,6 +25,7 @@ export async function discover(context: ServerContext, pinned: Pinned): Promise<
         },
         noise: (text) => output.add(text),
         soleClient: () => undefined,
+        sessionLost: () => {},
         closed: () => {},
       },
     );
@@ -38,7 +39,7 @@ export async function discover(context: ServerContext, pinned: Pinned): Promise<
     context.signal?.throwIfAborted();
     const known = cause instanceof YusetuError ? cause : undefined;
     throw new YusetuError(known?.code ?? 'DISCOVERY_FAILED', `Server ${context.name} failed. ${messageOf(cause)}`, {
-      hint: probed?.connection.blockedSince(0) ?? known?.hint,
+      hint: probed?.connection.blockedSince(0, output.tail() ?? '') ?? known?.hint,
       output: known?.output ?? output.tail(),
       cause,
     });

@@ -37,7 +37,7 @@ export class Instance {
   /** Calls in flight, with those that wait for the start. */
   calls = 0;
   /** Tasks that its process must stay up for. */
-  holds = 0;
+  readonly holds = new Set<object>();
   lastUsed = Date.now();
   readonly #host: InstanceHost;
   readonly #backoff = new Backoff();
@@ -65,7 +65,7 @@ export class Instance {
   }
 
   get busy(): boolean {
-    return this.calls > 0 || this.holds > 0 || this.#subscriptions.size > 0;
+    return this.calls > 0 || this.holds.size > 0 || this.#subscriptions.size > 0;
   }
 
   /**
@@ -98,7 +98,7 @@ export class Instance {
       }
     } catch (error) {
       if (codeOf(error) === 'UNREACHABLE' && this.#run) this.#fail(error as Error, this.#run);
-      throw callFailure(this.config.name, error, this.#run?.connection.blockedSince(began));
+      throw callFailure(this.config.name, error, this.#run?.connection.blockedSince(began, explain(error)));
     } finally {
       this.calls--;
       this.lastUsed = Date.now();
@@ -193,6 +193,7 @@ export class Instance {
         notification: (method, params) => this.#route(method, params),
         soleClient: () => (this.#client === 'several' ? undefined : this.#client),
         noise: (text) => this.output.add(text),
+        sessionLost: () => run && this.#retire(run),
         closed: (error) => run && run === this.#run && this.#fail(error, run),
       });
       await this.#subscriptions.renew(run.connection);

@@ -35,6 +35,8 @@ export interface Call {
   headers?: [string, string | undefined][];
   /** Absent for the gateway's own requests. */
   requester?: Requester;
+  /** What a modern server is told that the client can do, in place of the requester's own. */
+  capabilities?: JsonObject;
   /** Cancels one of the gateway's own requests. */
   signal?: AbortSignal;
   /** Milliseconds without an answer or progress, in place of the server's `timeout`. 0 waits for ever. */

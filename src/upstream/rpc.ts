@@ -31,6 +31,7 @@ export interface RpcEvents {
   soleClient(): Recipient | undefined;
   /** Output that is not a message. */
   noise(text: string): void;
+  sessionLost(): void;
   closed(error: Error): void;
 }
 
@@ -70,6 +71,7 @@ export class Rpc {
       message: (text, requestId) => this.#receive(text, requestId),
       awaits: (id) => this.#pending.has(id),
       failed: (id, error) => this.#take(id)?.reject(error),
+      interrupted: (sessionLost) => sessionLost && events.sessionLost(),
       closed: (error) => this.#end(error),
     });
   }

@@ -79,12 +79,15 @@ export class StreamableChannel implements Channel {
 
   #read(answer: HttpAnswer, id: number | undefined, body: string): void {
     const { status } = answer;
-    // Many servers answer a session that they have forgotten with 400, where the specification says 404.
-    const forgotten = status === 404 || (status === 400 && /session|not initiali[sz]ed/i.test(body));
-    if (forgotten && this.#headers['mcp-session-id']) throw new YusetuError('SESSION_LOST', 'It has forgotten the session.');
-    const isRpcError = status !== 401 && /"error"\s*:\s*\{/.test(body) && body.includes('"jsonrpc"');
-    if (status >= 300 && !isRpcError) throw statusError(answer);
+    if (this.#isForgotten(answer)) throw new YusetuError('SESSION_LOST', 'It has forgotten the session.');
+    if (status >= 300 && (status === 401 || !isRpcError(body))) throw statusError(answer);
     if (body && id !== undefined) this.#events.message(body, id);
+  }
+
+  /** Many servers answer a session that they have forgotten with 400, where the specification says 404. */
+  #isForgotten({ status, body = '' }: HttpAnswer): boolean {
+    const saysSo = status === 404 || (status === 400 && /session|not initiali[sz]ed/i.test(body));
+    return saysSo && 'mcp-session-id' in this.#headers;
   }
 
   /** A legacy server may end a request's stream early, and give the rest to a GET. The request is not sent again. */
@@ -103,10 +106,17 @@ export class StreamableChannel implements Channel {
     const abort = new Abort();
     const position: Position = { retryMs: RESUME_MS };
     this.#open.add(abort);
+    let wasOpen = false;
+    const onStart = (): void => {
+      if (wasOpen) this.#events.interrupted(false);
+      wasOpen = true;
+      opened();
+    };
     for (let failures = 0; !abort.aborted; ) {
-      const request = { ...this.#reader('GET', undefined, position), onStart: opened };
+      const request = { ...this.#reader('GET', undefined, position), onStart };
       const answer = await send(this.#endpoint, request, abort).catch(() => undefined);
       opened();
+      if (wasOpen && answer && this.#isForgotten(answer)) return this.#events.interrupted(true);
       if (answer?.body !== undefined && answer.status < 500) return;
       failures = answer?.body === undefined && answer ? 0 : failures + 1;
       await sleep(Math.min(position.retryMs * 2 ** failures, MAX_LISTEN_BACKOFF_MS), undefined, { ref: false });
@@ -137,6 +147,10 @@ export class StreamableChannel implements Channel {
     const name = params && mirroredName(method, params);
     if (name !== undefined) headers['mcp-name'] = encodeHeader(name);
   }
+}
+
+function isRpcError(body: string): boolean {
+  return body.includes('"jsonrpc"') && /"error"\s*:\s*\{/.test(body);
 }
 
 function ifResumable(error: unknown, position: Position): undefined {

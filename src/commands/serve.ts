@@ -1,0 +1,80 @@
+import { Worker } from 'node:worker_threads';
+import { Flags } from '@oclif/core';
+import { localCaller } from '../auth/caller.js';
+import { YusetuError } from '../base/errors.js';
+import { configureLog, LOG_LEVELS, log } from '../base/log.js';
+import { findProject, type Project } from '../base/project.js';
+import { MODES } from '../catalog/view.js';
+import { YusetuCommand } from '../cli/command.js';
+import { stopRequested } from '../cli/signals.js';
+import { Gateway } from '../gateway/gateway.js';
+import type { Mode } from '../lock/schema.js';
+
+/** How long the calls of a stdio client that has closed its input may go on. */
+const STDIO_DRAIN_MS = 10_000;
+
+export default class Serve extends YusetuCommand {
+  static override summary = 'Run the gateway, exactly as the lock says.';
+  static override description =
+    'Reads the lock, the pins and the secrets file, and follows changes to them. On a fresh host it fetches or builds what is pinned. SIGHUP reloads; SIGTERM lets calls finish, then stops.';
+  static override examples = ['yusetu serve', 'yusetu serve --listen 0.0.0.0:8080', 'yusetu serve --stdio --group dev'];
+  static override flags = {
+    listen: Flags.string({ helpValue: 'HOST:PORT', description: "Overrides the lock's address.", exclusive: ['stdio'] }),
+    stdio: Flags.boolean({ description: 'Serve one client on standard input and output, with no key.' }),
+    group: Flags.string({ multiple: true, dependsOn: ['stdio'], description: "That client's groups. Default: all." }),
+    user: Flags.string({ dependsOn: ['stdio'], description: 'The user whose servers, secrets and logins that client gets.' }),
+    mode: Flags.option({ options: MODES, dependsOn: ['stdio'], description: "Overrides the lock's mode for that client." })(),
+    'log-level': Flags.option({ options: LOG_LEVELS, default: 'info' as const, description: 'The least severe lines to log.' })(),
+    'json-logs': Flags.boolean({ description: 'Log one JSON object a line.' }),
+  };
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(Serve);
+    configureLog({ level: flags['log-level'], json: flags['json-logs'] });
+    const stop = stopRequested();
+    const gateway = await Gateway.open(findProject(flags.config));
+    process.on('SIGHUP', () => gateway.reload(true));
+    if (flags.stdio) await serveStdio(gateway, flags, stop);
+    else await serveHttp(gateway, flags.listen ?? gateway.lock.gateway.listen, stop);
+  }
+}
+
+async function serveHttp(gateway: Gateway, address: string, stop: Promise<void>): Promise<void> {
+  const { listen } = await import('../gateway/http/server.js');
+  const front = await listen(gateway, address);
+  const { servers } = gateway.scopes.catalog;
+  log.info(`Serving on ${front.url}/mcp`, { servers: servers.size, keys: Object.keys(gateway.lock.keys).length });
+  startUp(gateway);
+  await stop;
+  log.info('Stopping: calls in flight may finish first.');
+  await front.close();
+}
+
+async function serveStdio(gateway: Gateway, options: { group?: string[]; user?: string; mode?: Mode }, stop: Promise<void>): Promise<void> {
+  const { groups } = gateway.scopes.catalog;
+  const unknown = options.group?.find((group) => !groups.has(group));
+  if (unknown !== undefined) {
+    throw new YusetuError('NO_GROUP', `The lock has no group "${unknown}".`, {
+      hint: `Its groups are ${[...groups.keys()].join(', ')}. If you have just added it, run \`yusetu apply\`.`,
+    });
+  }
+  const [{ Peer }, { readStdin, stdout }] = await Promise.all([import('../gateway/peer.js'), import('../gateway/stdio/front.js')]);
+  const peer = new Peer(gateway, { caller: localCaller(options.group, options.user), address: { mode: options.mode } }, stdout);
+  const closed = readStdin((text) => peer.receive(text));
+  startUp(gateway);
+  await Promise.race([closed, stop]);
+  await gateway.close(STDIO_DRAIN_MS);
+  process.stdin.destroy();
+}
+
+function startUp(gateway: Gateway): void {
+  gateway.prepare();
+  noticeStaleLock(gateway.project);
+}
+
+function noticeStaleLock(project: Project): void {
+  new Worker(new URL('../cli/stale-notice.js', import.meta.url), { workerData: project })
+    .on('message', log.warn)
+    .on('error', (error) => log.debug(`Could not compare the manifest with the lock: ${error.message}`))
+    .unref();
+}

@@ -1,0 +1,48 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Caller } from '../auth/caller.js';
+import type { RpcError } from '../protocol/errors.js';
+import type { Json } from '../protocol/json.js';
+import type { Reply, Request } from '../protocol/message.js';
+import { readClientMessage } from './client-message.js';
+import { Exchange } from './exchange.js';
+import type { Gateway } from './gateway.js';
+import { NO_OUTLET } from './outlet.js';
+
+export interface ToolCall {
+  caller: Caller;
+  /** Left out where `tool` is a name of the whole gateway, such as `files__read` or a meta tool. */
+  server?: string;
+  tool: string;
+  arguments: Json;
+  headers?: IncomingHttpHeaders;
+  signal?: AbortSignal;
+}
+
+export interface ToolOutcome {
+  reply: Reply;
+  /** Set where the gateway, not the server, gave the error. */
+  error?: RpcError;
+}
+
+/**
+ * A call from something that is not an MCP client, through the same access check and audit.
+ * Throws an `RpcError` if the arguments are not one JSON value.
+ */
+export async function callToolAs(gateway: Gateway, call: ToolCall): Promise<ToolOutcome> {
+  const { caller, server, tool, headers, signal } = call;
+  // Read as a message, the arguments get the same checks as those of any client.
+  const { params } = readClientMessage(`{"jsonrpc":"2.0","method":"","params":{"arguments":${call.arguments}}}`) as Request;
+  const request: Request = {
+    kind: 'request',
+    id: '0',
+    method: 'tools/call',
+    params: new Map([
+      ['name', JSON.stringify(tool)],
+      ['arguments', params.get('arguments') ?? '{}'],
+    ]),
+  };
+  const bytes = Buffer.byteLength(call.arguments);
+  const exchange = new Exchange({ origin: { caller, address: { server } }, request, outlet: NO_OUTLET, headers, bytes });
+  signal?.addEventListener('abort', () => exchange.cancel());
+  return { reply: await gateway.answer(exchange), error: exchange.error };
+}

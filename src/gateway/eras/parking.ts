@@ -1,0 +1,157 @@
+// A modern client and a legacy server. When the server asks something, its call stays open here, and the client gets
+// `input_required` with a handle. The client's retry takes the call up again.
+import { randomUUID } from 'node:crypto';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { ErrorCode, RpcError } from '../../protocol/errors.js';
+import type { Members } from '../../protocol/json.js';
+import { failure, isFailure, type Reply, type Request } from '../../protocol/message.js';
+import { Meta } from '../../protocol/revisions.js';
+import type { Requester } from '../../upstream/requester.js';
+import { needsAffinity } from '../affinity.js';
+import type { Route } from '../relay.js';
+import { ANSWER_WITHIN_MS } from '../session.js';
+import { Questions, takeResponses } from './questions.js';
+import { openState, sealState } from './state.js';
+
+/** A server that asks several things at once sends them within this time. */
+const GATHER_MS = 20;
+const MAX_PARKED = 10_000;
+
+/** The calls that wait for a retry, by handle. */
+export class Parking {
+  readonly calls = new Map<string, ParkableCall>();
+
+  run(route: Route, work: (requester: Requester) => Promise<Reply>): Promise<Reply> {
+    const handle = openState(route);
+    const responses = takeResponses(route.exchange.params);
+    if (handle === undefined) {
+      route.exchange.meta?.delete(Meta.clientInfo);
+      return new ParkableCall(this, route).start(work, responses);
+    }
+    const call = this.calls.get(handle);
+    if (!call) throw needsAffinity('The call that waited for this input');
+    return call.resume(route, responses);
+  }
+}
+
+/** A call to a legacy server that can outlive the request which began it. */
+class ParkableCall implements Requester {
+  readonly callerId: string;
+  readonly session = undefined;
+  readonly capabilities: JsonObject;
+  readonly logLevel: string | undefined;
+  cancelled = false;
+  onCancel: (() => void) | undefined;
+  readonly #parking: Parking;
+  /** The client's request that is waiting now. */
+  #route: Route | undefined;
+  #settle: ((outcome: Reply | Promise<Reply>) => void) | undefined;
+  #questions: Questions | undefined;
+  /** Answers that came with the first try, for questions that are yet to be asked. */
+  #early: Members | undefined;
+  /** Set once the server has answered. */
+  #outcome: Promise<Reply> | undefined;
+  #handle = '';
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(parking: Parking, route: Route) {
+    this.#parking = parking;
+    this.#route = route;
+    ({ callerId: this.callerId, capabilities: this.capabilities, logLevel: this.logLevel } = route.exchange);
+  }
+
+  get parked(): boolean {
+    return !this.#route;
+  }
+
+  start(work: (requester: Requester) => Promise<Reply>, responses: Members | undefined): Promise<Reply> {
+    this.#early = responses;
+    const waiting = this.#wait();
+    const outcome = work(this).then((reply) => this.#explain(reply));
+    const deliver = (): void => {
+      this.#outcome = outcome;
+      if (this.#route) clearTimeout(this.#timer);
+      this.#settle?.(outcome);
+    };
+    outcome.then(deliver, deliver);
+    return waiting;
+  }
+
+  resume(route: Route, responses: Members | undefined): Promise<Reply> {
+    this.#unpark();
+    if (this.#outcome) return this.#outcome;
+    this.#route = route;
+    const waiting = this.#wait();
+    if (responses) this.#questions?.answer(responses);
+    this.#parkSoon();
+    return waiting;
+  }
+
+  notify(method: string, params: Members): void {
+    const exchange = this.#route?.exchange;
+    if (method === 'notifications/elicitation/complete' || !exchange) return;
+    // Each try has a progress token of its own.
+    const token = exchange.meta?.get('progressToken');
+    if (method !== 'notifications/progress') exchange.notify(method, params);
+    else if (token) exchange.notify(method, params.set('progressToken', token));
+  }
+
+  ask(request: Request, withdrawn: AbortSignal): Promise<Reply> {
+    this.#questions ??= new Questions();
+    const answer = this.#questions.add(request, this.capabilities, withdrawn);
+    if (this.#early) this.#questions.answer(this.#early);
+    if (this.#route) this.#parkSoon();
+    return answer;
+  }
+
+  #wait(): Promise<Reply> {
+    const exchange = this.#route?.exchange;
+    if (exchange) exchange.onCancel = () => this.#cancel();
+    return new Promise((resolve) => {
+      this.#settle = resolve;
+    });
+  }
+
+  #parkSoon(): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#park(), GATHER_MS);
+  }
+
+  #park(): void {
+    const route = this.#route;
+    if (!route || !this.#questions?.size) return;
+    const [oldest] = this.#parking.calls.values();
+    if (oldest && this.#parking.calls.size >= MAX_PARKED) oldest.#cancel();
+    this.#handle = randomUUID();
+    this.#parking.calls.set(this.#handle, this);
+    this.#timer = setTimeout(() => this.#cancel(), ANSWER_WITHIN_MS).unref();
+    const result: Members = new Map([
+      ['resultType', '"input_required"'],
+      ['inputRequests', this.#questions.json()],
+      ['requestState', sealState(route, this.#handle)],
+    ]);
+    route.exchange.onCancel = undefined;
+    this.#route = undefined;
+    this.#settle?.({ result });
+  }
+
+  #unpark(): void {
+    clearTimeout(this.#timer);
+    this.#parking.calls.delete(this.#handle);
+  }
+
+  #cancel(): void {
+    this.#unpark();
+    this.cancelled = true;
+    this.onCancel?.();
+    this.#questions?.abandon();
+  }
+
+  /** A call that failed after the server was refused a question most likely failed for that reason. */
+  #explain(reply: Reply): Reply {
+    const requiredCapabilities = this.#questions?.missing;
+    if (!requiredCapabilities || !isFailure(reply)) return reply;
+    const message = `The server needs a capability that the client did not declare: ${Object.keys(requiredCapabilities)}.`;
+    return failure(new RpcError(ErrorCode.missingCapability, message, { requiredCapabilities }));
+  }
+}

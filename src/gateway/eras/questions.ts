@@ -1,0 +1,61 @@
+import { missingCapability } from '../../protocol/capabilities.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { invalidParams } from '../../protocol/errors.js';
+import { isObjectJson, type Json, type Members, membersOf, objectJson, stringOf } from '../../protocol/json.js';
+import type { Reply, Request } from '../../protocol/message.js';
+import { noAnswer, unanswerable } from '../session.js';
+
+const ASKABLE = new Set(['sampling/createMessage', 'elicitation/create', 'roots/list']);
+
+/** A legacy server's requests, held until a modern client comes to fetch and answer them. */
+export class Questions {
+  /** What the client would have had to declare for a question that was not put to it. */
+  missing: JsonObject | undefined;
+  readonly #open = new Map<string, { json: Json; resolve: (reply: Reply) => void }>();
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  /** A question's key is the id that its server gave it. */
+  add({ id, method, params }: Request, capabilities: JsonObject, withdrawn: AbortSignal): Promise<Reply> {
+    const missing = missingCapability(capabilities, method, params);
+    if (method !== 'roots/list') this.missing ??= missing;
+    if (missing || !ASKABLE.has(method)) return Promise.resolve(unanswerable(method));
+    const key = stringOf(id) ?? id;
+    params.delete('elicitationId');
+    return new Promise((resolve) => {
+      this.#open.set(key, { json: `{"method":"${method}","params":${objectJson(params)}}`, resolve });
+      withdrawn.addEventListener('abort', () => this.#settle(key, noAnswer()));
+    });
+  }
+
+  /** As `inputRequests`. */
+  json(): Json {
+    return objectJson(new Map([...this.#open].map(([key, { json }]) => [key, json])));
+  }
+
+  /** Uses up the responses that have a question, and leaves the rest. */
+  answer(responses: Members): void {
+    for (const [key, json] of responses) if (this.#settle(key, { result: membersOf(json) })) responses.delete(key);
+  }
+
+  abandon(): void {
+    for (const key of this.#open.keys()) this.#settle(key, noAnswer());
+  }
+
+  #settle(key: string, reply: Reply): boolean {
+    this.#open.get(key)?.resolve(reply);
+    return this.#open.delete(key);
+  }
+}
+
+/** Takes `inputResponses` out of a request. */
+export function takeResponses(params: Members): Members | undefined {
+  const json = params.get('inputResponses');
+  if (json === undefined) return undefined;
+  params.delete('inputResponses');
+  const responses = isObjectJson(json) ? membersOf(json) : undefined;
+  if (!responses || ![...responses.values()].every(isObjectJson)) throw invalidParams('inputResponses must be an object of objects.');
+  return responses;
+}

@@ -1,0 +1,48 @@
+// How a result differs between the eras.
+import { declares } from '../../protocol/capabilities.js';
+import { ErrorCode } from '../../protocol/errors.js';
+import { editObject, isObjectJson, type Members } from '../../protocol/json.js';
+import { describeError, type Reply } from '../../protocol/message.js';
+import type { Exchange } from '../exchange.js';
+import { exposeLinks } from '../links.js';
+import type { Route } from '../relay.js';
+
+const CACHEABLE = new Set(['server/discover', 'tools/list', 'prompts/list', 'resources/list', 'resources/templates/list', 'resources/read']);
+
+/** Adds what a modern client requires of every reply, where a legacy server or the gateway's own method left it out. */
+export function inEraOf({ era, method }: Exchange, reply: Reply): Reply {
+  if (era === 'legacy') return reply;
+  if (!reply.result) {
+    if (method !== 'resources/read' || describeError(reply.error).code !== ErrorCode.legacyResourceNotFound) return reply;
+    return { error: editObject(reply.error, (error) => error.set('code', `${ErrorCode.invalidParams}`)) };
+  }
+  const { result } = reply;
+  if (!result.has('resultType')) result.set('resultType', '"complete"');
+  if (CACHEABLE.has(method) && result.get('resultType') === '"complete"') {
+    if (!result.has('ttlMs')) result.set('ttlMs', '0');
+    // What a client sees depends on its key, so no shared cache may keep it.
+    result.set('cacheScope', '"private"');
+  }
+  return reply;
+}
+
+/** A server's reply, as this client can use it. */
+export function forClient({ exchange, part, modernServer }: Route, reply: Reply): Reply {
+  if (!reply.result) return reply;
+  if (part.prefix && declares(part.server.locked.capabilities, 'resources')) exposeLinks(reply.result, part.server.name);
+  if (modernServer && exchange.era === 'legacy') forLegacyClient(reply.result);
+  return reply;
+}
+
+/** Takes out of a modern server's result what a legacy client would refuse. */
+function forLegacyClient(result: Members): void {
+  result.delete('resultType');
+  result.delete('ttlMs');
+  result.delete('cacheScope');
+  const structured = result.get('structuredContent');
+  if (structured !== undefined && !isObjectJson(structured)) result.set('structuredContent', `{"result":${structured}}`);
+}
+
+export function needsInput({ result }: Reply): boolean {
+  return result?.get('resultType') === '"input_required"';
+}

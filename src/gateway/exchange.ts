@@ -1,0 +1,89 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { JsonObject } from '../protocol/definitions.js';
+import type { RpcError } from '../protocol/errors.js';
+import type { Json, Members } from '../protocol/json.js';
+import { notificationJson, type Reply, type Request } from '../protocol/message.js';
+import type { Era } from '../protocol/revisions.js';
+import type { Requester } from '../upstream/requester.js';
+import type { Envelope } from './client-message.js';
+import type { Outlet } from './outlet.js';
+import type { Origin } from './scopes.js';
+import { type Session, unanswerable, wantsNotification } from './session.js';
+import { exposeRelatedTask } from './tasks/ids.js';
+
+const NO_CAPABILITIES: JsonObject = {};
+
+/** A request as a front has read it. */
+export interface Arrival {
+  origin: Origin;
+  /** Its params are without `_meta`. */
+  request: Request;
+  meta?: Members;
+  /** Of a modern request. */
+  envelope?: Envelope;
+  /** Of a legacy request, if it came in one. */
+  session?: Session;
+  outlet: Outlet;
+  headers?: IncomingHttpHeaders;
+  bytes: number;
+}
+
+/** One request of a client, from its arrival to its answer. */
+export class Exchange implements Requester {
+  readonly origin: Origin;
+  readonly id: Json;
+  readonly method: string;
+  readonly params: Members;
+  readonly era: Era;
+  readonly capabilities: JsonObject;
+  readonly logLevel: string | undefined;
+  readonly session: Session | undefined;
+  readonly outlet: Outlet;
+  readonly headers: IncomingHttpHeaders | undefined;
+  readonly bytes: number;
+  readonly arrived = Date.now();
+  meta: Members | undefined;
+  /** What it turned out to be about, for the audit. */
+  server = '';
+  subject = '';
+  /** Set where the gateway itself, not a server, ended it with an error. */
+  error: RpcError | undefined;
+  cancelled = false;
+  onCancel: (() => void) | undefined;
+
+  constructor({ origin, request, meta, envelope, session, outlet, headers, bytes }: Arrival) {
+    this.origin = origin;
+    this.id = request.id;
+    this.method = request.method;
+    this.params = request.params;
+    this.meta = meta;
+    this.era = envelope ? 'modern' : 'legacy';
+    this.capabilities = envelope?.capabilities ?? session?.hello.capabilities ?? NO_CAPABILITIES;
+    this.logLevel = envelope ? envelope.logLevel : session?.logLevel;
+    this.session = session;
+    this.outlet = outlet;
+    this.headers = headers;
+    this.bytes = bytes;
+  }
+
+  get callerId(): string {
+    return this.origin.caller.id;
+  }
+
+  notify(method: string, params: Members): void {
+    if (!wantsNotification(method, params, this.logLevel ?? (this.session && 'debug'))) return;
+    exposeRelatedTask(params, this.server);
+    if (!this.outlet.send(notificationJson(method, params)) && method !== 'notifications/progress') this.session?.notify(method, params);
+  }
+
+  async ask(request: Request, signal: AbortSignal): Promise<Reply> {
+    exposeRelatedTask(request.params, this.server);
+    return this.session ? this.session.ask(request, signal, this.outlet) : unanswerable(request.method);
+  }
+
+  cancel(): void {
+    if (this.cancelled) return;
+    this.cancelled = true;
+    this.onCancel?.();
+  }
+}

@@ -1,0 +1,235 @@
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Authenticator } from '../auth/authenticator.js';
+import type { Caller } from '../auth/caller.js';
+import { explain } from '../base/errors.js';
+import { log } from '../base/log.js';
+import type { Project } from '../base/project.js';
+import type { View } from '../catalog/view.js';
+import type { Lock } from '../lock/schema.js';
+import { ErrorCode, RpcError } from '../protocol/errors.js';
+import type { Members } from '../protocol/json.js';
+import type { Reply } from '../protocol/message.js';
+import { AuditLog, type AuditRecord } from '../store/audit-log.js';
+import type { Instance } from '../upstream/instance.js';
+import { Pool } from '../upstream/pool.js';
+import { callRecord } from './call-record.js';
+import { dispatch, replyToError } from './dispatch.js';
+import { Parking } from './eras/parking.js';
+import type { Exchange } from './exchange.js';
+import { InFlight } from './in-flight.js';
+import { type Listener, moveListener } from './listener.js';
+import { logServerChange } from './server-log.js';
+import { Scopes, tenantOf } from './scopes.js';
+import { Sessions } from './sessions.js';
+import { Signer } from './signer.js';
+import { readSnapshot, type Snapshot } from './snapshot.js';
+import { Tasks } from './tasks/tasks.js';
+import { filesStamp } from './watch.js';
+
+const TICK_MS = 250;
+const TICKS_A_HEARTBEAT = 60;
+const DRAIN_MS = 25_000;
+
+export interface GatewayEvents {
+  /** A call or refusal, as it goes to the audit. */
+  call: [record: AuditRecord];
+  /** One copy of a server changed its state, or how it differs from the lock. */
+  server: [instance: Instance, what: 'state' | 'drift'];
+  reload: [];
+}
+
+/** Serves a project's lock to whichever fronts are put before it, and follows changes to that lock. */
+export class Gateway {
+  readonly project: Project;
+  readonly events = new EventEmitter<GatewayEvents>();
+  readonly pool: Pool;
+  readonly audit: AuditLog;
+  readonly signer: Signer;
+  readonly sessions = new Sessions(this);
+  readonly inFlight = new InFlight();
+  readonly parking = new Parking();
+  readonly tasks = new Tasks();
+  snapshot: Snapshot;
+  scopes: Scopes;
+  authenticator: Authenticator;
+  /** Where it listens, once it does. */
+  url: string | undefined;
+  /** Why the files on disk are not the ones in force. */
+  reloadProblem: string | undefined;
+  state: 'preparing' | 'ready' | 'draining' = 'preparing';
+  readonly #listeners = new Set<Listener>();
+  readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
+  #ticks = 0;
+  #stamp: string;
+  #reloading: Promise<void> = Promise.resolve();
+
+  /** Refuses a lock that is missing, damaged or too new. Starts no server. */
+  static async open(project: Project): Promise<Gateway> {
+    const stamp = await filesStamp(project);
+    return new Gateway(await readSnapshot(project), stamp);
+  }
+
+  private constructor(snapshot: Snapshot, stamp: string) {
+    this.project = snapshot.project;
+    this.snapshot = snapshot;
+    this.#stamp = stamp;
+    this.signer = new Signer(this.project);
+    this.audit = new AuditLog(this.project, snapshot.lock.gateway.audit);
+    this.authenticator = new Authenticator(snapshot.lock);
+    this.pool = new Pool({
+      changed: (instance, what) => this.#serverChanged(instance, what),
+      notified: (instance, method, params) => this.#serverNotified(instance, method, params),
+      gatewayUrl: () => this.lock.gateway.publicUrl ?? this.url,
+    });
+    this.pool.configure(snapshot);
+    this.scopes = new Scopes(snapshot.lock, this.pool);
+  }
+
+  get lock(): Lock {
+    return this.snapshot.lock;
+  }
+
+  viewOf(caller: Caller): View {
+    return this.scopes.of({ caller, address: {} })?.view as View;
+  }
+
+  /** Fetches or builds all that is pinned. Lists are served meanwhile, and a call waits for its own server only. */
+  async prepare(): Promise<void> {
+    await this.pool.prepare();
+    if (this.state === 'preparing') this.state = 'ready';
+  }
+
+  /** The one way in, for every front: checks, relays and audits a request. Never rejects. */
+  async answer(exchange: Exchange): Promise<Reply> {
+    const began = performance.now();
+    const { digest } = this.snapshot;
+    let reply: Reply;
+    try {
+      this.inFlight.add(exchange);
+      // The lock may have changed while the request was being read.
+      const caller = this.authenticator.current(exchange.origin.caller);
+      if (!caller) throw new RpcError(ErrorCode.unauthorized, 'The key has been revoked or has expired.');
+      exchange.origin.caller = caller;
+      reply = await dispatch(this, exchange);
+    } catch (error) {
+      reply = replyToError(exchange, error);
+    }
+    const record = callRecord(exchange, reply, performance.now() - began, digest, this.audit.settings);
+    if (record) this.#record(record);
+    this.inFlight.delete(exchange);
+    return reply;
+  }
+
+  /** Audits a request that was turned away before it became an exchange. */
+  recordRefusal(outcome: AuditRecord['outcome'], method: string, caller?: Caller): void {
+    const who = { key: caller?.id ?? '', owner: caller?.user ?? '' };
+    const sizes = { durationMs: 0, requestBytes: 0, resultBytes: 0 };
+    this.#record({ time: Date.now(), ...who, server: '', tool: '', method, outcome, ...sizes, lock: this.snapshot.digest });
+  }
+
+  admit(listener: Listener): void {
+    listener.scope = this.scopes.of(listener.origin);
+    this.#listeners.add(listener);
+  }
+
+  /** `ownsServers`: the servers that ran for its session alone end with it. */
+  dismiss(listener: Listener, ownsServers = true): void {
+    this.#listeners.delete(listener);
+    if (ownsServers && listener.origin.sessionId) this.pool.release(`session:${listener.origin.sessionId}`);
+  }
+
+  /** Reads the files again if they changed, or with `force` in any case. If the lock is unreadable, the old one serves. */
+  reload(force = false): Promise<void> {
+    this.#reloading = this.#reloading.then(async () => {
+      const stamp = await filesStamp(this.project, this.snapshot);
+      if ((stamp === this.#stamp && !force) || this.state === 'draining') return;
+      this.#stamp = stamp;
+      try {
+        this.#take(await readSnapshot(this.project));
+      } catch (error) {
+        this.reloadProblem = explain(error);
+        log.error(`Still serving the previous lock. ${this.reloadProblem}`);
+      }
+    });
+    return this.#reloading;
+  }
+
+  /** Lets the calls in flight finish, for a while, then stops every server and writes the rest of the audit. */
+  async close(drainMs = DRAIN_MS): Promise<void> {
+    this.state = 'draining';
+    for (const exchange of this.inFlight) if (exchange.method === 'subscriptions/listen') exchange.onCancel?.();
+    const patience = new AbortController();
+    await Promise.race([this.inFlight.empty(), sleep(drainMs, undefined, { signal: patience.signal }).catch(() => {})]);
+    patience.abort();
+    clearInterval(this.#timer);
+    await this.pool.close();
+    await this.inFlight.empty();
+    for (const listener of this.#listeners) listener.close();
+    await this.audit.close();
+  }
+
+  /** All in one step, so that no request sees part of each lock, and nothing slow delays a removal of access. */
+  #take(snapshot: Snapshot): void {
+    this.snapshot = snapshot;
+    this.reloadProblem = undefined;
+    this.authenticator = new Authenticator(snapshot.lock);
+    this.audit.settings = snapshot.lock.gateway.audit;
+    this.pool.configure(snapshot);
+    this.scopes = new Scopes(snapshot.lock, this.pool);
+    this.#closeRevoked();
+    this.#refreshListeners();
+    log.info('Reloaded the lock.', { digest: snapshot.digest.slice(0, 19) });
+    this.events.emit('reload');
+    this.prepare();
+  }
+
+  #tick(): void {
+    const now = Date.now();
+    this.reload();
+    this.pool.tick(now);
+    if (++this.#ticks % 4 === 0) this.#closeRevoked();
+    if (this.#ticks % TICKS_A_HEARTBEAT !== 0) return;
+    for (const listener of this.#listeners) listener.heartbeat();
+    for (const exchange of this.inFlight) if (now - exchange.arrived > 5000) exchange.outlet.heartbeat?.();
+    this.sessions.dropIdle(now);
+    this.tasks.dropExpired(now);
+  }
+
+  #closeRevoked(): void {
+    for (const exchange of this.inFlight) if (!this.authenticator.current(exchange.origin.caller)) exchange.cancel();
+    for (const listener of this.#listeners) {
+      const caller = this.authenticator.current(listener.origin.caller);
+      if (caller) listener.origin.caller = caller;
+      else listener.close();
+    }
+  }
+
+  #refreshListeners(): void {
+    for (const listener of this.#listeners) moveListener(listener, this.scopes.of(listener.origin));
+  }
+
+  #record(record: AuditRecord): void {
+    this.audit.record(record);
+    this.events.emit('call', record);
+  }
+
+  #serverChanged(instance: Instance, what: 'state' | 'drift' | 'lists'): void {
+    if (what === 'lists') {
+      this.scopes.forget(instance.config.name, instance.tenant.id);
+      this.#refreshListeners();
+    } else if (this.state !== 'draining') {
+      logServerChange(instance, what);
+      this.events.emit('server', instance, what);
+    }
+  }
+
+  #serverNotified(instance: Instance, method: string, params: Members): void {
+    if (method === 'notifications/tasks/status') this.tasks.announce(instance, params);
+    if (method !== 'notifications/resources/list_changed') return;
+    for (const listener of this.#listeners) {
+      const part = listener.scope?.view.servers.get(instance.config.name);
+      if (part?.whole && tenantOf(part.server, listener.origin).id === instance.tenant.id) listener.notify(method);
+    }
+  }
+}

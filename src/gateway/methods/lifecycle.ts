@@ -1,0 +1,68 @@
+import { isRecord } from '../../base/records.js';
+import { declares } from '../../protocol/capabilities.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { type Members, stringOf } from '../../protocol/json.js';
+import { success } from '../../protocol/message.js';
+import {
+  ALL_VERSIONS,
+  type Era,
+  IMPLEMENTATION,
+  isLegacyVersion,
+  LATEST_LEGACY_VERSION,
+  Meta,
+  TASKS_EXTENSION,
+} from '../../protocol/revisions.js';
+import { requireLevel } from '../client-message.js';
+import type { Method } from '../dispatch.js';
+import type { Scope } from '../scope.js';
+import type { Hello } from '../session.js';
+
+/** Declared whatever the servers do, as a reload can bring one that does and a client asks only once. */
+const ALWAYS = {
+  tools: { listChanged: true },
+  prompts: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+  completions: {},
+  logging: {},
+};
+
+export function helloOf(params: Members): Hello {
+  const wanted = stringOf(params.get('protocolVersion'));
+  const capabilities: unknown = JSON.parse(params.get('capabilities') ?? '{}');
+  return {
+    version: isLegacyVersion(wanted) ? wanted : LATEST_LEGACY_VERSION,
+    capabilities: isRecord(capabilities) ? capabilities : {},
+  };
+}
+
+export const initialize: Method = (_gateway, { params }, scope) =>
+  success({
+    protocolVersion: helloOf(params).version,
+    capabilities: capabilitiesOf(scope, 'legacy'),
+    serverInfo: IMPLEMENTATION,
+    instructions: scope.instructions(),
+  });
+
+export const discover: Method = (_gateway, _exchange, scope) =>
+  success({
+    supportedVersions: ALL_VERSIONS,
+    capabilities: capabilitiesOf(scope, 'modern'),
+    instructions: scope.instructions(),
+    _meta: { [Meta.serverInfo]: IMPLEMENTATION },
+  });
+
+export const ping: Method = () => success();
+
+export const setLevel: Method = (_gateway, { params, session }) => {
+  const level = requireLevel(params.get('level'));
+  if (session) session.logLevel = level;
+  return success();
+};
+
+function capabilitiesOf({ view }: Scope, era: Era): JsonObject {
+  const declared = [...view.servers.values()].map(({ server }) => server.locked.capabilities);
+  if (!declared.some((each) => declares(each, 'tasks') || declares(each, 'extensions', TASKS_EXTENSION))) return ALWAYS;
+  return era === 'modern'
+    ? { ...ALWAYS, extensions: { [TASKS_EXTENSION]: {} } }
+    : { ...ALWAYS, tasks: { list: {}, cancel: {}, requests: { tools: { call: {} } } } };
+}

@@ -1,0 +1,60 @@
+import { invalidParams } from '../../protocol/errors.js';
+import { type Members, toMembers } from '../../protocol/json.js';
+import { notificationJson, setMeta } from '../../protocol/message.js';
+import { Meta } from '../../protocol/revisions.js';
+import { strictMembers } from '../client-message.js';
+import type { Method } from '../dispatch.js';
+import { endSubscriptions, type Listener } from '../listener.js';
+import { subscribeTo } from './resources.js';
+
+const LISTS = ['tools', 'prompts', 'resources'];
+
+/** A modern client's stream of changes. It is answered only when it ends. */
+export const listen: Method = async (gateway, exchange, scope) => {
+  const filter = strictMembers(exchange.params.get('notifications'), 'notifications');
+  const lists = LISTS.filter((list) => filter.get(`${list}ListChanged`) === 'true');
+  const uris: unknown = JSON.parse(filter.get('resourceSubscriptions') ?? '[]');
+  if (!Array.isArray(uris) || uris.some((uri) => typeof uri !== 'string')) {
+    throw invalidParams('resourceSubscriptions must be a list of URIs.');
+  }
+
+  const tagged = (members: Members): Members => {
+    setMeta(members, Meta.subscription, exchange.id);
+    return members;
+  };
+  const wanted = new Set(['notifications/resources/updated', ...lists.map((list) => `notifications/${list}/list_changed`)]);
+  // The acknowledgement has to come first, and has to say which subscriptions were made.
+  let held: string[] | undefined = [];
+  const send = (json: string): void => {
+    if (held) held.push(json);
+    else if (!exchange.outlet.send(json)) exchange.onCancel?.();
+  };
+  const ended = new Promise<void>((resolve) => {
+    exchange.onCancel = resolve;
+  });
+  const listener: Listener = {
+    origin: exchange.origin,
+    scope,
+    subscriptions: new Map(),
+    notify: (method, params = new Map()) => wanted.has(method) && send(notificationJson(method, tagged(params))),
+    heartbeat: () => {},
+    close: () => exchange.onCancel?.(),
+  };
+
+  gateway.admit(listener);
+  try {
+    for (const uri of new Set<string>(uris)) await subscribeTo(gateway, exchange, scope, listener, uri).catch(() => {});
+    const notifications = {
+      ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
+      resourceSubscriptions: uris.length > 0 ? [...listener.subscriptions.keys()] : undefined,
+    };
+    const early = [notificationJson('notifications/subscriptions/acknowledged', tagged(toMembers({ notifications }))), ...held];
+    held = undefined;
+    for (const json of early) send(json);
+    await ended;
+  } finally {
+    gateway.dismiss(listener, false);
+    endSubscriptions(listener);
+  }
+  return { result: tagged(new Map()) };
+};

@@ -1,0 +1,43 @@
+import type { ServerView } from '../../catalog/view.js';
+import { ErrorCode, invalidParams } from '../../protocol/errors.js';
+import { type Members, objectJson } from '../../protocol/json.js';
+import { describeError, success } from '../../protocol/message.js';
+import { requireString, strictMembers } from '../client-message.js';
+import type { Method } from '../dispatch.js';
+import type { Exchange } from '../exchange.js';
+import { relay } from '../relay.js';
+import type { Scope } from '../scope.js';
+
+export const listPrompts: Method = (_gateway, _exchange, scope) => ({ result: new Map([['prompts', scope.prompts()]]) });
+
+export const getPrompt: Method = (gateway, exchange, scope) =>
+  relay(gateway, exchange, resolvePrompt(exchange, scope, exchange.params));
+
+export const complete: Method = async (gateway, exchange, scope) => {
+  const ref = strictMembers(exchange.params.get('ref'), 'ref');
+  const type = requireString(ref, 'type');
+  if (type !== 'ref/prompt' && type !== 'ref/resource') throw invalidParams('ref.type must be ref/prompt or ref/resource.');
+  const part = type === 'ref/prompt' ? resolvePrompt(exchange, scope, ref) : resolveTemplate(scope, ref);
+  exchange.params.set('ref', objectJson(ref));
+  const reply = await relay(gateway, exchange, part);
+  // The gateway declares completions for all its servers, so it answers for one that has none.
+  const unsupported = reply.error && describeError(reply.error).code === ErrorCode.methodNotFound;
+  return unsupported ? success({ completion: { values: [] } }) : reply;
+};
+
+/** Finds the prompt that `holder` names, and puts the server's own name in its place. */
+function resolvePrompt(exchange: Exchange, { view }: Scope, holder: Members): ServerView {
+  exchange.subject = requireString(holder, 'name');
+  const prompt = view.prompts.get(exchange.subject);
+  if (!prompt) throw invalidParams(`Unknown prompt: ${exchange.subject.slice(0, 200)}`);
+  exchange.subject = prompt.definition.name;
+  holder.set('name', JSON.stringify(prompt.definition.name));
+  return view.servers.get(prompt.server) as ServerView;
+}
+
+function resolveTemplate(scope: Scope, ref: Members): ServerView {
+  const [found] = scope.locate(requireString(ref, 'uri'));
+  if (!found) throw invalidParams('Unknown resource template.');
+  ref.set('uri', JSON.stringify(found.uri));
+  return found.part;
+}

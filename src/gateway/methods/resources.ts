@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { explain } from '../../base/errors.js';
+import { log } from '../../base/log.js';
+import type { ServerView } from '../../catalog/view.js';
+import { declares } from '../../protocol/capabilities.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { ErrorCode, invalidParams, RpcError } from '../../protocol/errors.js';
+import { stringifyExact } from '../../protocol/exact.js';
+import { stringOf, toMembers } from '../../protocol/json.js';
+import { type Reply, success } from '../../protocol/message.js';
+import { resultOf } from '../../upstream/connection.js';
+import { listAll } from '../../upstream/lists.js';
+import { requireString } from '../client-message.js';
+import type { Method } from '../dispatch.js';
+import type { Exchange } from '../exchange.js';
+import type { Gateway } from '../gateway.js';
+import type { Listener } from '../listener.js';
+import { instanceFor, relay } from '../relay.js';
+import { type Located, type Scope, uriIn } from '../scope.js';
+
+/** How long a list waits for one server among several. */
+const LIST_PATIENCE_MS = 5000;
+const MAX_SUBSCRIPTIONS = 1000;
+
+export const listTemplates: Method = (_gateway, _exchange, scope) => ({
+  result: new Map([['resourceTemplates', scope.templates()]]),
+});
+
+/** A server that is down or slow is left out, so that it does not take the others' resources with it. */
+export const listResources: Method = async (gateway, exchange, scope) => {
+  const lists = scope.resourceServers().map((part) => {
+    const list = resourcesOf(gateway, exchange, part);
+    if (scope.view.servers.size === 1) return list;
+    const tooSlow = sleep(LIST_PATIENCE_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('It is slow.')));
+    return Promise.race([list, tooSlow]).catch((error) => {
+      log.warn(`The resources of ${part.server.name} are left out of a list. ${explain(error)}`);
+      return [];
+    });
+  });
+  return { result: new Map([['resources', stringifyExact((await Promise.all(lists)).flat())]]) };
+};
+
+export const readResource: Method = async (gateway, exchange, scope) => {
+  const [first, ...others] = locate(exchange, scope, requireString(exchange.params, 'uri'));
+  const read = ({ part, uri }: Located): Promise<Reply> => {
+    exchange.params.set('uri', JSON.stringify(uri));
+    return relay(gateway, exchange, part);
+  };
+  let reply = await read(first);
+  for (const other of others) if (reply.error) reply = await read(other);
+  return reply;
+};
+
+export const subscribe: Method = async (gateway, exchange, scope) => {
+  if (!exchange.session) throw invalidParams('A subscription needs a session. Send `initialize` first.');
+  await subscribeTo(gateway, exchange, scope, exchange.session, requireString(exchange.params, 'uri'));
+  return success();
+};
+
+export const unsubscribe: Method = (_gateway, { params, session }) => {
+  const uri = requireString(params, 'uri');
+  session?.subscriptions.get(uri)?.();
+  session?.subscriptions.delete(uri);
+  return success();
+};
+
+export async function subscribeTo(gateway: Gateway, exchange: Exchange, scope: Scope, listener: Listener, exposed: string): Promise<void> {
+  const { subscriptions } = listener;
+  if (subscriptions.size >= MAX_SUBSCRIPTIONS) throw invalidParams(`A client can have ${MAX_SUBSCRIPTIONS} subscriptions.`);
+  const [{ part, uri }] = locate(exchange, scope, exposed);
+  const { name, locked } = part.server;
+  if (!declares(locked.capabilities, 'resources', 'subscribe')) throw invalidParams(`Server ${name} has no subscriptions.`);
+  const end = await instanceFor(gateway, part, exchange).subscribe(uri, (params) => {
+    const changed = stringOf(params.get('uri')) ?? uri;
+    // The client knows the resource by the URI that it subscribed to, mapped or not.
+    params.set('uri', JSON.stringify(exposed + changed.slice(uri.length)));
+    params.delete('_meta');
+    if (listener.scope?.view.servers.get(name)?.whole) listener.notify('notifications/resources/updated', params);
+  });
+  subscriptions.get(exposed)?.();
+  if (exchange.cancelled) end();
+  else subscriptions.set(exposed, end);
+}
+
+function locate({ era }: Exchange, scope: Scope, uri: string): [Located, ...Located[]] {
+  const [first, ...others] = scope.locate(uri);
+  if (first) return [first, ...others];
+  const code = era === 'modern' ? ErrorCode.invalidParams : ErrorCode.legacyResourceNotFound;
+  throw new RpcError(code, 'Resource not found', { uri: uri.slice(0, 2000) });
+}
+
+async function resourcesOf(gateway: Gateway, exchange: Exchange, part: ServerView): Promise<JsonObject[]> {
+  const instance = instanceFor(gateway, part, exchange);
+  const query = async (method: string, params: object): Promise<JsonObject> =>
+    resultOf(method, await instance.request({ method, params: toMembers(params) }));
+  const resources = await listAll(query, 'resources/list', 'resources');
+  return resources.map((resource) => ({ ...resource, uri: uriIn(part, `${resource.uri}`) }));
+}

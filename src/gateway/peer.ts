@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import { RpcError } from '../protocol/errors.js';
+import type { Json } from '../protocol/json.js';
+import { failure, type Message, type Request, responseJson } from '../protocol/message.js';
+import { readClientMessage } from './client-message.js';
+import type { Exchange } from './exchange.js';
+import type { Gateway } from './gateway.js';
+import type { Listener } from './listener.js';
+import { helloOf } from './methods/lifecycle.js';
+import type { Outlet } from './outlet.js';
+import { batchOf, exchangeOf, takeNotification } from './receive.js';
+import type { Origin } from './scopes.js';
+import { Session } from './session.js';
+
+/** One stream that carries all that the gateway says to a client. */
+export interface Wire extends Outlet {
+  /** An answer, which is sent however far behind the client is. */
+  answer(json: Json): void;
+}
+
+/** A client of either era on a connection of its own: stdio, or the SSE transport of 2024. */
+export class Peer {
+  readonly origin: Origin;
+  readonly #gateway: Gateway;
+  readonly #wire: Wire;
+  readonly #exchanges = new Map<Json, Exchange>();
+  /** Stands in for the session until there is one, so that a revoked key's connection ends in any case. */
+  readonly #presence: Listener;
+  #session: Session | undefined;
+
+  constructor(gateway: Gateway, origin: Origin, wire: Wire) {
+    this.origin = { ...origin, sessionId: randomUUID() };
+    this.#gateway = gateway;
+    this.#wire = wire;
+    this.#presence = {
+      origin: this.origin,
+      scope: undefined,
+      subscriptions: new Map(),
+      notify: () => {},
+      heartbeat: () => wire.heartbeat?.(),
+      close: () => this.close(),
+    };
+    gateway.admit(this.#presence);
+  }
+
+  async receive(text: string): Promise<void> {
+    let batch: Json[] | undefined;
+    try {
+      batch = batchOf(text, this.#session?.hello.version);
+    } catch (error) {
+      return this.#wire.answer(this.#refuse('null', error));
+    }
+    const answers = (await Promise.all((batch ?? [text]).map((each) => this.#take(each)))).filter(Boolean).join(',');
+    if (answers) this.#wire.answer(batch ? `[${answers}]` : answers);
+  }
+
+  close(): void {
+    for (const exchange of this.#exchanges.values()) exchange.cancel();
+    this.#session?.close();
+    this.#gateway.dismiss(this.#presence);
+    this.#wire.end?.();
+  }
+
+  async #take(text: string): Promise<Json | undefined> {
+    let message: Message | undefined;
+    try {
+      message = readClientMessage(text);
+      if (message.kind === 'request') return await this.#answer(message, Buffer.byteLength(text));
+    } catch (error) {
+      return this.#refuse(message?.kind === 'request' ? message.id : 'null', error);
+    }
+    if (message.kind === 'response') this.#session?.answer(message.id, message.reply);
+    else if (message.method === 'notifications/cancelled') this.#exchanges.get(message.params.get('requestId') ?? '')?.cancel();
+    else takeNotification(this.#gateway, message, this.#session);
+    return undefined;
+  }
+
+  async #answer(request: Request, bytes: number): Promise<Json | undefined> {
+    if (request.method === 'initialize') this.#session ??= this.#openSession(request);
+    const exchange = exchangeOf(request, { origin: this.origin, session: this.#session, outlet: this.#wire }, bytes);
+    this.#exchanges.set(request.id, exchange);
+    const reply = await this.#gateway.answer(exchange);
+    this.#exchanges.delete(request.id);
+    return exchange.cancelled ? undefined : responseJson(request.id, reply);
+  }
+
+  #openSession({ params }: Request): Session {
+    const session: Session = new Session(this.origin, helloOf(params), false, () => this.#gateway.dismiss(session));
+    session.attach({ send: (json) => this.#wire.send(json) });
+    this.#gateway.admit(session);
+    return session;
+  }
+
+  #refuse(id: Json, error: unknown): Json {
+    if (!(error instanceof RpcError)) throw error;
+    this.#gateway.recordRefusal('refused', 'malformed', this.origin.caller);
+    return responseJson(id, failure(error));
+  }
+}

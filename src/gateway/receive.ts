@@ -1,0 +1,56 @@
+// What every front does with a message, once it knows whose it is.
+import type { IncomingHttpHeaders } from 'node:http';
+import { ErrorCode, RpcError } from '../protocol/errors.js';
+import { elementsOf, type Json } from '../protocol/json.js';
+import { MAX_BATCH } from '../protocol/limits.js';
+import type { Notification, Request } from '../protocol/message.js';
+import { Meta } from '../protocol/revisions.js';
+import { takeEnvelope, takeMeta } from './client-message.js';
+import { Exchange } from './exchange.js';
+import type { Gateway } from './gateway.js';
+import { checkHeaders } from './http/modern-headers.js';
+import type { Outlet } from './outlet.js';
+import type { Origin } from './scopes.js';
+import type { Session } from './session.js';
+
+/** The connection that a message came on. */
+export interface Line {
+  origin: Origin;
+  session: Session | undefined;
+  outlet: Outlet;
+  /** Of a Streamable HTTP request. */
+  headers?: IncomingHttpHeaders;
+}
+
+/** Throws an `RpcError` for a request whose envelope or headers are wrong. */
+export function exchangeOf(request: Request, { origin, session, outlet, headers }: Line, bytes: number): Exchange {
+  const meta = takeMeta(request);
+  const isModern = headers ? checkHeaders(request, meta, headers) : (meta?.has(Meta.version) ?? false);
+  if (isModern) return new Exchange({ origin, request, meta, envelope: takeEnvelope(meta), outlet, headers, bytes });
+  return new Exchange({ origin: session?.origin ?? origin, request, meta, session, outlet, headers, bytes });
+}
+
+export function takeNotification(gateway: Gateway, { method, params }: Notification, session: Session | undefined): void {
+  if (!session) return;
+  if (method === 'notifications/cancelled') session.exchanges.get(params.get('requestId') ?? '')?.cancel();
+  if (method !== 'notifications/roots/list_changed') return;
+  // Some servers let roots replace the folders in their arguments, so a shared one is never invited to ask again.
+  for (const server of session.scope?.view.servers.keys() ?? []) {
+    gateway.pool.find(server, `session:${session.origin.sessionId}`)?.notify(method);
+  }
+}
+
+/** The messages of a batch; nothing if the text is not one. Only 2025-03-26 has batches. */
+export function batchOf(text: string, version: string | undefined): Json[] | undefined {
+  if (!/^\s*\[/.test(text)) return undefined;
+  const refuse = (why: string): RpcError => new RpcError(ErrorCode.invalidRequest, `Invalid batch: ${why}.`);
+  if (version !== undefined && version > '2025-03-26') throw refuse(`revision ${version} has no batches`);
+  let messages: Json[];
+  try {
+    messages = elementsOf(text, MAX_BATCH);
+  } catch (error) {
+    throw refuse((error as Error).message);
+  }
+  if (messages.length === 0) throw refuse('it is empty');
+  return messages;
+}

@@ -1,0 +1,75 @@
+import type { ExposedTool } from '../catalog/catalog.js';
+import type { ServerView } from '../catalog/view.js';
+import { mirroredArguments } from '../protocol/headers.js';
+import { stringOf } from '../protocol/json.js';
+import type { Reply } from '../protocol/message.js';
+import { eraOf } from '../protocol/revisions.js';
+import type { Instance } from '../upstream/instance.js';
+import type { Call, Requester } from '../upstream/requester.js';
+import { needsAffinity } from './affinity.js';
+import { forClient } from './eras/results.js';
+import { withRounds } from './eras/rounds.js';
+import { withSealedState } from './eras/state.js';
+import type { Exchange } from './exchange.js';
+import type { Gateway } from './gateway.js';
+import { type Origin, tenantOf } from './scopes.js';
+import type { Session } from './session.js';
+import { involvesTasks, withTasks } from './tasks/create.js';
+
+const TRACE_HEADERS = ['traceparent', 'tracestate'];
+
+/** A request that has passed the access check, and the server that it is for. */
+export interface Route {
+  gateway: Gateway;
+  exchange: Exchange;
+  part: ServerView;
+  instance: Instance;
+  tool: ExposedTool | undefined;
+  modernServer: boolean;
+}
+
+/** Sends a client's request, whose params already have the server's own names, and bridges the two eras. */
+export async function relay(gateway: Gateway, exchange: Exchange, part: ServerView, tool?: ExposedTool): Promise<Reply> {
+  const { name, locked } = part.server;
+  exchange.server = name;
+  const instance = instanceFor(gateway, part, exchange);
+  const route: Route = { gateway, exchange, part, instance, tool, modernServer: eraOf(locked.protocol.version) === 'modern' };
+  const { maxConcurrent } = locked.spec;
+  const work = (requester: Requester): Promise<Reply> =>
+    maxConcurrent ? gateway.inFlight.within(name, maxConcurrent, () => perform(route, requester)) : perform(route, requester);
+
+  let reply: Reply;
+  if (exchange.era === 'legacy') {
+    exchange.params.delete('requestState');
+    reply = await work(exchange);
+  } else {
+    reply = await (route.modernServer ? withSealedState(route, work) : gateway.parking.run(route, work));
+  }
+  return forClient(route, reply);
+}
+
+/** The caller's own copy of a server. */
+export function instanceFor(gateway: Gateway, part: ServerView, from: { origin: Origin; session?: Session | undefined }): Instance {
+  const { name, locked } = part.server;
+  const session = locked.spec.share === 'session' ? from.session : undefined;
+  if (session?.revived) throw needsAffinity(`This session's copy of server ${name}`);
+  const instance = gateway.pool.instance(name, tenantOf(part.server, from.origin));
+  if (session) instance.belongTo(session);
+  return instance;
+}
+
+function perform(route: Route, requester: Requester): Promise<Reply> {
+  const { exchange, instance, tool, modernServer, part } = route;
+  const { method, params, meta } = exchange;
+  const call: Call = { method, params, meta, requester };
+  if (part.server.locked.protocol.transport === 'http') call.headers = headersOf(route);
+  const send = (): Promise<Reply> =>
+    modernServer && exchange.era === 'legacy' ? withRounds(route, call) : instance.request(call, tool?.definition.name);
+  return tool && involvesTasks(route, tool.definition) ? withTasks(route, call, requester, send) : send();
+}
+
+function headersOf({ exchange: { params, meta }, tool, modernServer }: Route): Call['headers'] {
+  const headers = modernServer && tool ? mirroredArguments(tool.definition, params.get('arguments')) : [];
+  if (meta?.has('traceparent')) for (const name of TRACE_HEADERS) headers.push([name, stringOf(meta.get(name))]);
+  return headers;
+}

@@ -1,0 +1,100 @@
+import { isRecord } from '../base/records.js';
+import type { ExposedTool } from '../catalog/catalog.js';
+import { exposedUri, parseExposedUri } from '../catalog/uris.js';
+import type { ServerView, View } from '../catalog/view.js';
+import { declares } from '../protocol/capabilities.js';
+import type { Tool } from '../protocol/definitions.js';
+import { stringifyExact } from '../protocol/exact.js';
+import type { Json } from '../protocol/json.js';
+import type { Era } from '../protocol/revisions.js';
+
+/** A resource, as its server knows it. */
+export interface Located {
+  part: ServerView;
+  uri: string;
+}
+
+/** A view as one address serves it. Its lists are written once, and shared by all who have the same access. */
+export class Scope {
+  readonly view: View;
+  readonly mode: 'direct' | 'meta';
+  readonly #lists = new Map<string, Json>();
+
+  constructor(view: View, mode: 'direct' | 'meta') {
+    this.view = view;
+    this.mode = mode;
+  }
+
+  tools(era: Era): Json {
+    return this.#list(`tools ${era}`, () => [...this.view.tools.values()].map((tool) => listedTool(tool, era)));
+  }
+
+  prompts(): Json {
+    return this.#list('prompts', () => [...this.view.prompts.values()].map(({ name, definition }) => ({ ...definition, name })));
+  }
+
+  templates(): Json {
+    return this.#list('templates', () =>
+      this.resourceServers().flatMap((part) =>
+        part.server.locked.resourceTemplates.map((template) => ({
+          ...template,
+          uriTemplate: uriIn(part, template.uriTemplate),
+        })),
+      ),
+    );
+  }
+
+  /** Each server's own, under its name. A server that stands alone needs no label. */
+  instructions(): string | undefined {
+    const parts = [...this.view.servers.values()];
+    const sections = parts.flatMap(({ server: { name, locked }, prefix }) => {
+      if (!locked.instructions) return [];
+      return parts.length === 1 && !prefix ? locked.instructions : `# Server: ${name}\n\n${locked.instructions}`;
+    });
+    return sections.join('\n\n') || undefined;
+  }
+
+  resourceServers(): ServerView[] {
+    return [...this.view.servers.values()].filter(({ whole, server }) => whole && declares(server.locked.capabilities, 'resources'));
+  }
+
+  /** The servers that a URI may belong to, likeliest first. */
+  locate(exposed: string): Located[] {
+    const parts = this.resourceServers();
+    const parsed = parseExposedUri(exposed);
+    const named = parts.find(({ prefix, server }) => prefix && server.name === parsed?.server);
+    if (parsed) return named ? [{ part: named, uri: parsed.uri }] : [];
+    // A URI can also reach a client unmapped: in a text, or in a tool's own metadata.
+    const knowing = parts.filter((part) => mentions(part, exposed));
+    const others = parts.filter((part) => !knowing.includes(part) && (!part.prefix || parts.length === 1));
+    return [...knowing, ...others].map((part) => ({ part, uri: exposed }));
+  }
+
+  #list(name: string, items: () => unknown[]): Json {
+    const json = this.#lists.get(name) ?? stringifyExact(items());
+    this.#lists.set(name, json);
+    return json;
+  }
+}
+
+/** The URI under which this view shows one of the server's resources. */
+export function uriIn({ prefix, server }: ServerView, uri: string): string {
+  return prefix ? exposedUri(server.name, uri) : uri;
+}
+
+/** A tool under its exposed name. Clients refuse a whole list for one schema that is not an object's. */
+export function listedTool({ name, definition }: ExposedTool, era: Era): Tool {
+  const { inputSchema, outputSchema } = definition;
+  const input = isRecord(inputSchema) ? inputSchema : {};
+  const tool: Tool = { ...definition, name, inputSchema: input.type ? input : { type: 'object', ...input } };
+  if (era === 'legacy' && !(isRecord(outputSchema) && outputSchema.type === 'object')) delete tool.outputSchema;
+  return tool;
+}
+
+function mentions({ server, tools }: ServerView, uri: string): boolean {
+  const fixedPart = (template: string): string => template.split('{', 1)[0] ?? '';
+  return (
+    server.locked.resourceTemplates.some(({ uriTemplate }) => fixedPart(uriTemplate) && uri.startsWith(fixedPart(uriTemplate))) ||
+    [...tools.values()].some(({ definition }) => JSON.stringify(definition._meta ?? '').includes(JSON.stringify(uri)))
+  );
+}

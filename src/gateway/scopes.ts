@@ -1,0 +1,89 @@
+import type { Caller } from '../auth/caller.js';
+import { buildCatalog, type Catalog, type CatalogServer, catalogServer } from '../catalog/catalog.js';
+import { buildView, narrowView, resolveMode } from '../catalog/view.js';
+import type { Lock, Mode } from '../lock/schema.js';
+import type { Pool } from '../upstream/pool.js';
+import type { Tenant } from '../upstream/reach.js';
+import type { LiveLists } from '../upstream/run.js';
+import { Scope } from './scope.js';
+
+const MAX_CACHED = 1000;
+
+/** Which of the gateway's addresses a client uses. */
+export interface Address {
+  /** `/mcp/SERVER` */
+  server?: string;
+  /** `?mode=` */
+  mode?: Mode;
+}
+
+/** Who is asking, and where. */
+export interface Origin {
+  caller: Caller;
+  address: Address;
+  /** What `share: session` goes by. Without it, the key stands in for the session. */
+  sessionId?: string;
+}
+
+export function tenantOf({ locked }: CatalogServer, { caller, sessionId }: Origin): Tenant {
+  const { share } = locked.spec;
+  if (share === 'all') return { id: 'all' };
+  const id = share === 'user' ? `user:${caller.user}` : `session:${sessionId ?? `${caller.id}:${caller.user}`}`;
+  return { id, user: caller.user };
+}
+
+/** The scopes of one lock, each made when it is first asked for. */
+export class Scopes {
+  readonly catalog: Catalog;
+  readonly #mode: Mode;
+  readonly #pool: Pool;
+  readonly #hasOwners: boolean;
+  readonly #followed: CatalogServer[];
+  readonly #cache = new Map<string, Scope>();
+
+  constructor(lock: Lock, pool: Pool) {
+    this.catalog = buildCatalog(lock);
+    this.#mode = lock.gateway.mode;
+    this.#pool = pool;
+    const servers = [...this.catalog.servers.values()];
+    this.#hasOwners = servers.some(({ locked }) => locked.spec.owner !== undefined);
+    this.#followed = servers.filter(({ locked }) => locked.spec.drift === 'follow');
+  }
+
+  /** Nothing where the address names a server that the caller may not use. */
+  of(origin: Origin): Scope | undefined {
+    const { caller, address } = origin;
+    const mode = address.mode ?? (address.server === undefined ? (caller.mode ?? this.#mode) : 'direct');
+    let key = `${mode}\n${address.server ?? '/'}\n${caller.groups.join()}\n${this.#hasOwners ? caller.user : ''}`;
+    for (const server of this.#followed) if (this.#live(server, origin)) key += `\n${server.name} ${tenantOf(server, origin).id}`;
+    const cached = this.#cache.get(key);
+    if (cached) return cached;
+
+    const whole = buildView(this.#catalogFor(origin), caller);
+    const view = address.server === undefined ? whole : narrowView(whole, address.server);
+    const scope = view && new Scope(view, resolveMode(mode, view.tools.size));
+    if (this.#cache.size >= MAX_CACHED) this.#cache.clear();
+    if (scope) this.#cache.set(key, scope);
+    return scope;
+  }
+
+  /** After a followed server's live lists have changed. */
+  forget(server: string, tenantId: string): void {
+    for (const key of this.#cache.keys()) if (key.includes(`\n${server} ${tenantId}`)) this.#cache.delete(key);
+  }
+
+  /** The catalog, with the lists that this caller's own copies of the followed servers gave. */
+  #catalogFor(origin: Origin): Catalog {
+    const servers = new Map(this.catalog.servers);
+    for (const server of this.#followed) {
+      const live = this.#live(server, origin);
+      const { name, locked } = server;
+      if (live) servers.set(name, catalogServer(name, { ...locked, tools: live.tools, prompts: live.prompts ?? locked.prompts }));
+    }
+    return { ...this.catalog, servers };
+  }
+
+  #live(server: CatalogServer, origin: Origin): LiveLists | undefined {
+    return this.#pool.find(server.name, tenantOf(server, origin).id)?.live;
+  }
+}

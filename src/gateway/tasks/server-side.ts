@@ -1,0 +1,59 @@
+// A task's life at its server, in either era.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isRecord } from '../../base/records.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { ErrorCode, RpcError } from '../../protocol/errors.js';
+import { type Members, membersOf, objectJson, toMembers } from '../../protocol/json.js';
+import { failure, type Reply } from '../../protocol/message.js';
+import { TASKS_EXTENSION } from '../../protocol/revisions.js';
+import type { Requester } from '../../upstream/requester.js';
+import { askAll } from '../eras/rounds.js';
+import { hasEnded, noteStatus, type Task } from './tasks.js';
+
+const DEFAULT_POLL_MS = 1000;
+const MIN_POLL_MS = 50;
+const MAX_POLL_MS = 5000;
+
+/** A client's capabilities, as a modern server must see them to give it a task. */
+export function withTasksExtension({ tasks, ...capabilities }: JsonObject): JsonObject {
+  const extensions = isRecord(capabilities.extensions) ? capabilities.extensions : {};
+  return { ...capabilities, extensions: { ...extensions, [TASKS_EXTENSION]: {} } };
+}
+
+export async function askAboutTask(task: Task, method: string, requester?: Requester, more: Members = new Map()): Promise<Reply> {
+  const params = new Map([...more, ...toMembers({ taskId: task.id })]);
+  const capabilities = withTasksExtension(requester?.capabilities ?? {});
+  // A legacy result is answered when the task ends, however long that takes.
+  const timeout = method === 'tasks/result' ? 0 : undefined;
+  const reply = await task.instance.request({ method, params, requester, capabilities, timeout });
+  if (method === 'tasks/result') task.instance.holds.delete(task);
+  else if (reply.result) noteStatus(task, reply.result);
+  return reply;
+}
+
+/** Waits for a task's end, putting the server's questions to the requester meanwhile. */
+export async function resultOfTask(task: Task, modernServer: boolean, requester: Requester): Promise<Reply> {
+  if (task.done) return task.done.reply;
+  if (!modernServer) return askAboutTask(task, 'tasks/result', requester);
+  const answered = new Set<string>();
+  for (;;) {
+    const reply = await askAboutTask(task, 'tasks/get', requester);
+    const status = reply.result;
+    if (!status) return reply;
+    if (hasEnded(status)) return outcomeOf(status);
+    const open = new Map([...membersOf(status.get('inputRequests') ?? '{}')].filter(([key]) => !answered.has(key)));
+    if (open.size > 0) {
+      const responses = await askAll(requester, objectJson(open));
+      for (const key of open.keys()) answered.add(key);
+      await askAboutTask(task, 'tasks/update', requester, new Map([['inputResponses', objectJson(responses)]]));
+    } else {
+      await sleep(Math.min(Math.max(Number(status.get('pollIntervalMs')) || DEFAULT_POLL_MS, MIN_POLL_MS), MAX_POLL_MS));
+    }
+  }
+}
+
+function outcomeOf(status: Members): Reply {
+  const [result, error] = [status.get('result'), status.get('error')];
+  if (result) return { result: membersOf(result) };
+  return error ? { error } : failure(new RpcError(ErrorCode.cancelled, 'The task was cancelled.'));
+}

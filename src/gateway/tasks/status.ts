@@ -1,0 +1,22 @@
+import type { Members } from '../../protocol/json.js';
+import type { Era } from '../../protocol/revisions.js';
+import { exposedTaskId } from './ids.js';
+import type { Task } from './tasks.js';
+
+/** The fields of a task that the eras name differently. */
+const RENAMED: Record<Era, string>[] = [
+  { legacy: 'ttl', modern: 'ttlMs' },
+  { legacy: 'pollInterval', modern: 'pollIntervalMs' },
+];
+
+/** A task's status, from a server of either era, for a client of this one. */
+export function statusFor(era: Era, task: Task, given: Members): Members {
+  const status = new Map(given).set('taskId', JSON.stringify(exposedTaskId(task.instance.config.name, task.id)));
+  for (const names of RENAMED) {
+    const other = names[era === 'legacy' ? 'modern' : 'legacy'];
+    const value = status.get(other);
+    if (value !== undefined) status.set(names[era], value).delete(other);
+  }
+  if (era === 'legacy') for (const name of ['resultType', 'result', 'error', 'inputRequests']) status.delete(name);
+  return status;
+}

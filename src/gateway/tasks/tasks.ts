@@ -1,0 +1,81 @@
+import { type Members, stringOf } from '../../protocol/json.js';
+import type { Reply } from '../../protocol/message.js';
+import type { Instance } from '../../upstream/instance.js';
+import type { Questions } from '../eras/questions.js';
+import type { Session } from '../session.js';
+import { exposedTaskId } from './ids.js';
+
+const MAX_TASKS = 50_000;
+
+/** A task that a server made for a user. The server holds its state; this says whose it is and where it lives. */
+export interface Task {
+  /** The server's own id. */
+  id: string;
+  user: string;
+  /** The server's own name for the tool. Losing the tool loses the task. */
+  tool: string;
+  instance: Instance;
+  expiresAt: number;
+  /** Told of changes that a legacy server announces. */
+  session?: Session;
+  /** For a call that a modern server answered at once, where a legacy client had asked for a task. */
+  done?: { status: Members; reply: Reply };
+  /** For a modern client of a legacy server: the wait for the result, during which the server asks its questions. */
+  waiting?: { reply: Promise<Reply>; questions: Questions };
+}
+
+export class Tasks {
+  readonly #tasks = new Map<string, Task>();
+
+  /** After a restart a server may use an id again, and the older task is then gone. */
+  add(task: Task): void {
+    const key = keyOf(task.instance, task.id);
+    const [oldest] = this.#tasks.keys();
+    this.#drop(key);
+    if (oldest && this.#tasks.size >= MAX_TASKS) this.#drop(oldest);
+    this.#tasks.set(key, task);
+    task.instance.holds.add(task);
+  }
+
+  find(instance: Instance, id: string): Task | undefined {
+    return this.#tasks.get(keyOf(instance, id));
+  }
+
+  ofUser(user: string): Task[] {
+    return [...this.#tasks.values()].filter((task) => task.user === user);
+  }
+
+  announce(instance: Instance, params: Members): void {
+    const task = this.find(instance, stringOf(params.get('taskId')) ?? '');
+    if (!task) return;
+    noteStatus(task, params);
+    params.set('taskId', JSON.stringify(exposedTaskId(instance.config.name, task.id)));
+    if (task.session?.scope?.view.servers.get(instance.config.name)?.tools.has(task.tool)) {
+      task.session.notify('notifications/tasks/status', params);
+    }
+  }
+
+  dropExpired(now: number): void {
+    for (const [key, task] of this.#tasks) if (now > task.expiresAt) this.#drop(key);
+  }
+
+  #drop(key: string): void {
+    const task = this.#tasks.get(key);
+    task?.instance.holds.delete(task);
+    task?.waiting?.questions.abandon();
+    this.#tasks.delete(key);
+  }
+}
+
+export function hasEnded(status: Members): boolean {
+  return /^"(completed|failed|cancelled)"$/.test(status.get('status') ?? '');
+}
+
+/** A task that has ended no longer keeps its server from stopping when idle. */
+export function noteStatus(task: Task, status: Members): void {
+  if (hasEnded(status)) task.instance.holds.delete(task);
+}
+
+function keyOf({ config, tenant }: Instance, id: string): string {
+  return JSON.stringify([config.name, tenant.id, id]);
+}
