@@ -16,7 +16,15 @@ export type DriftPolicy = 'safe' | 'strict' | 'follow';
 /** Each hint's safe value. One that is left out has the other. */
 const SAFE_HINTS = { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false };
 
-const WORDING = new Set(['description', 'title', 'examples', 'example', '$comment', 'markdownDescription', 'deprecated']);
+const WORDING = new Set([
+  'description',
+  'title',
+  'examples',
+  'example',
+  '$comment',
+  'markdownDescription',
+  'deprecated',
+]);
 const SCHEMA_MAPS = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']);
 const SUBSCHEMAS = new Set([
   ...['items', 'prefixItems', 'additionalItems', 'additionalProperties', 'unevaluatedItems', 'unevaluatedProperties'],
@@ -36,7 +44,8 @@ export function compareTools(locked: Tool[], live: Tool[], policy: DriftPolicy):
     const refused = policy === 'strict' || (policy === 'safe' && breach !== undefined);
     drifts.push({ tool: before.name, change: breach ?? 'changed its wording or optional details', refused });
   }
-  for (const { name } of live) if (!lockedNames.has(name)) drifts.push({ tool: name, change: 'is new', refused: false });
+  for (const { name } of live)
+    if (!lockedNames.has(name)) drifts.push({ tool: name, change: 'is new', refused: false });
   return drifts;
 }
 

@@ -14,6 +14,8 @@ if (existsSync(project.manifestPath)) {
   const changes = await pendingChanges(project, await requireLock(project)).catch((error) => [messageOf(error)]);
   const named = changes.slice(0, MAX_NAMED).join(', ') + (changes.length > MAX_NAMED ? ', …' : '');
   if (changes.length > 0) {
-    parentPort?.postMessage(`The manifest has changes that are not applied yet (${named}). Serving the lock as it is; see \`yusetu plan\`.`);
+    parentPort?.postMessage(
+      `The manifest has changes that are not applied yet (${named}). Serving the lock as it is; see \`yusetu plan\`.`,
+    );
   }
 }

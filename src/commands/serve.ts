@@ -19,12 +19,27 @@ export default class Serve extends YusetuCommand {
     'Reads the lock, the pins and the secrets file, and follows changes to them. On a fresh host it fetches or builds what is pinned. SIGHUP reloads; SIGTERM lets calls finish, then stops.';
   static override examples = ['yusetu serve', 'yusetu serve --listen 0.0.0.0:8080', 'yusetu serve --stdio --group dev'];
   static override flags = {
-    listen: Flags.string({ helpValue: 'HOST:PORT', description: "Overrides the lock's address.", exclusive: ['stdio'] }),
+    listen: Flags.string({
+      helpValue: 'HOST:PORT',
+      description: "Overrides the lock's address.",
+      exclusive: ['stdio'],
+    }),
     stdio: Flags.boolean({ description: 'Serve one client on standard input and output, with no key.' }),
     group: Flags.string({ multiple: true, dependsOn: ['stdio'], description: "That client's groups. Default: all." }),
-    user: Flags.string({ dependsOn: ['stdio'], description: 'The user whose servers, secrets and logins that client gets.' }),
-    mode: Flags.option({ options: MODES, dependsOn: ['stdio'], description: "Overrides the lock's mode for that client." })(),
-    'log-level': Flags.option({ options: LOG_LEVELS, default: 'info' as const, description: 'The least severe lines to log.' })(),
+    user: Flags.string({
+      dependsOn: ['stdio'],
+      description: 'The user whose servers, secrets and logins that client gets.',
+    }),
+    mode: Flags.option({
+      options: MODES,
+      dependsOn: ['stdio'],
+      description: "Overrides the lock's mode for that client.",
+    })(),
+    'log-level': Flags.option({
+      options: LOG_LEVELS,
+      default: 'info' as const,
+      description: 'The least severe lines to log.',
+    })(),
     'json-logs': Flags.boolean({ description: 'Log one JSON object a line.' }),
   };
 
@@ -50,7 +65,11 @@ async function serveHttp(gateway: Gateway, address: string, stop: Promise<void>)
   await front.close();
 }
 
-async function serveStdio(gateway: Gateway, options: { group?: string[]; user?: string; mode?: Mode }, stop: Promise<void>): Promise<void> {
+async function serveStdio(
+  gateway: Gateway,
+  options: { group?: string[]; user?: string; mode?: Mode },
+  stop: Promise<void>,
+): Promise<void> {
   const { groups } = gateway.scopes.catalog;
   const unknown = options.group?.find((group) => !groups.has(group));
   if (unknown !== undefined) {
@@ -58,8 +77,15 @@ async function serveStdio(gateway: Gateway, options: { group?: string[]; user?: 
       hint: `Its groups are ${[...groups.keys()].join(', ')}. If you have just added it, run \`yusetu apply\`.`,
     });
   }
-  const [{ Peer }, { readStdin, stdout }] = await Promise.all([import('../gateway/peer.js'), import('../gateway/stdio/front.js')]);
-  const peer = new Peer(gateway, { caller: localCaller(options.group, options.user), address: { mode: options.mode } }, stdout);
+  const [{ Peer }, { readStdin, stdout }] = await Promise.all([
+    import('../gateway/peer.js'),
+    import('../gateway/stdio/front.js'),
+  ]);
+  const peer = new Peer(
+    gateway,
+    { caller: localCaller(options.group, options.user), address: { mode: options.mode } },
+    stdout,
+  );
   const closed = readStdin((text) => peer.receive(text));
   startUp(gateway);
   await Promise.race([closed, stop]);

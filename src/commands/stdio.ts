@@ -8,10 +8,15 @@ import { readStdin, stdout } from '../gateway/stdio/front.js';
 
 export default class Stdio extends YusetuCommand {
   static override summary = 'Connect a client that speaks only stdio to a running gateway.';
-  static override description = 'The key comes from YUSETU_KEY or --key-file. The bridge outlives a restart of the gateway.';
+  static override description =
+    'The key comes from YUSETU_KEY or --key-file. The bridge outlives a restart of the gateway.';
   static override examples = ['yusetu stdio --url https://mcp.example.com/mcp'];
   static override flags = {
-    url: Flags.url({ env: 'YUSETU_URL', default: new URL('http://127.0.0.1:8080/mcp'), description: "The gateway's MCP address." }),
+    url: Flags.url({
+      env: 'YUSETU_URL',
+      default: new URL('http://127.0.0.1:8080/mcp'),
+      description: "The gateway's MCP address.",
+    }),
     'key-file': Flags.string({ env: 'YUSETU_KEY_FILE', helpValue: 'FILE', description: 'A file that holds the key.' }),
   };
 
@@ -30,5 +35,7 @@ export default class Stdio extends YusetuCommand {
 async function readKey(path: string): Promise<string> {
   const key = await readText(path);
   if (key !== undefined) return key;
-  throw new YusetuError('NO_KEY', `The key file ${path} does not exist.`, { hint: 'Save a key from `yusetu keys add` in it.' });
+  throw new YusetuError('NO_KEY', `The key file ${path} does not exist.`, {
+    hint: 'Save a key from `yusetu keys add` in it.',
+  });
 }

@@ -31,7 +31,9 @@ export interface ToolOutcome {
 export async function callToolAs(gateway: Gateway, call: ToolCall): Promise<ToolOutcome> {
   const { caller, server, tool, headers, signal } = call;
   // Read as a message, the arguments get the same checks as those of any client.
-  const { params } = readClientMessage(`{"jsonrpc":"2.0","method":"","params":{"arguments":${call.arguments}}}`) as Request;
+  const { params } = readClientMessage(
+    `{"jsonrpc":"2.0","method":"","params":{"arguments":${call.arguments}}}`,
+  ) as Request;
   const request: Request = {
     kind: 'request',
     id: '0',
@@ -42,7 +44,13 @@ export async function callToolAs(gateway: Gateway, call: ToolCall): Promise<Tool
     ]),
   };
   const bytes = Buffer.byteLength(call.arguments);
-  const exchange = new Exchange({ origin: { caller, address: { server } }, request, outlet: NO_OUTLET, headers, bytes });
+  const exchange = new Exchange({
+    origin: { caller, address: { server } },
+    request,
+    outlet: NO_OUTLET,
+    headers,
+    bytes,
+  });
   signal?.addEventListener('abort', () => exchange.cancel());
   return { reply: await gateway.answer(exchange), error: exchange.error };
 }

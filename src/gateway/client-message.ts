@@ -32,9 +32,13 @@ export function readClientMessage(text: string): Message {
     message = readMessage(text.replace(EXOTIC_BREAKS, escapeCharacter), true);
     parsed = JSON.parse(text);
   } catch (error) {
-    throw new RpcError(error instanceof SyntaxError ? ErrorCode.parse : ErrorCode.invalidRequest, `Invalid message: ${messageOf(error)}.`);
+    throw new RpcError(
+      error instanceof SyntaxError ? ErrorCode.parse : ErrorCode.invalidRequest,
+      `Invalid message: ${messageOf(error)}.`,
+    );
   }
-  if (parsed.jsonrpc !== '2.0') throw new RpcError(ErrorCode.invalidRequest, 'Invalid message: "jsonrpc" must be "2.0".');
+  if (parsed.jsonrpc !== '2.0')
+    throw new RpcError(ErrorCode.invalidRequest, 'Invalid message: "jsonrpc" must be "2.0".');
   if (message.kind === 'request' && typeof parsed.id !== 'string' && typeof parsed.id !== 'number') {
     throw new RpcError(ErrorCode.invalidRequest, 'Invalid message: "id" must be a string or a number.');
   }
@@ -66,7 +70,10 @@ export function takeEnvelope(meta: Members | undefined): Envelope {
 }
 
 export function unsupportedVersion(requested: string): RpcError {
-  return new RpcError(ErrorCode.unsupportedVersion, 'Unsupported protocol version', { supported: ALL_VERSIONS, requested });
+  return new RpcError(ErrorCode.unsupportedVersion, 'Unsupported protocol version', {
+    supported: ALL_VERSIONS,
+    requested,
+  });
 }
 
 /** The members of an object that the gateway acts on. */

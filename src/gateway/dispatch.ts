@@ -40,7 +40,12 @@ const METHODS: Record<Era, Map<string, Method>> = {
     ['tasks/result', getTaskResult],
     ['tasks/list', listTasks],
   ]),
-  modern: new Map([...COMMON, ['server/discover', discover], ['subscriptions/listen', listen], ['tasks/update', updateTask]]),
+  modern: new Map([
+    ...COMMON,
+    ['server/discover', discover],
+    ['subscriptions/listen', listen],
+    ['tasks/update', updateTask],
+  ]),
 };
 
 /** Runs a request within what its caller may use, and gives the reply in the caller's era. Throws what goes wrong. */

@@ -73,7 +73,8 @@ export class Exchange implements Requester {
   notify(method: string, params: Members): void {
     if (!wantsNotification(method, params, this.logLevel ?? (this.session && 'debug'))) return;
     exposeRelatedTask(params, this.server);
-    if (!this.outlet.send(notificationJson(method, params)) && method !== 'notifications/progress') this.session?.notify(method, params);
+    if (!this.outlet.send(notificationJson(method, params)) && method !== 'notifications/progress')
+      this.session?.notify(method, params);
   }
 
   async ask(request: Request, signal: AbortSignal): Promise<Reply> {

@@ -19,8 +19,8 @@ import { Parking } from './eras/parking.js';
 import type { Exchange } from './exchange.js';
 import { InFlight } from './in-flight.js';
 import { type Listener, moveListener } from './listener.js';
-import { logServerChange } from './server-log.js';
 import { Scopes, tenantOf } from './scopes.js';
+import { logServerChange } from './server-log.js';
 import { Sessions } from './sessions.js';
 import { Signer } from './signer.js';
 import { readSnapshot, type Snapshot } from './snapshot.js';
@@ -125,7 +125,16 @@ export class Gateway {
   recordRefusal(outcome: AuditRecord['outcome'], method: string, caller?: Caller): void {
     const who = { key: caller?.id ?? '', owner: caller?.user ?? '' };
     const sizes = { durationMs: 0, requestBytes: 0, resultBytes: 0 };
-    this.#record({ time: Date.now(), ...who, server: '', tool: '', method, outcome, ...sizes, lock: this.snapshot.digest });
+    this.#record({
+      time: Date.now(),
+      ...who,
+      server: '',
+      tool: '',
+      method,
+      outcome,
+      ...sizes,
+      lock: this.snapshot.digest,
+    });
   }
 
   admit(listener: Listener): void {

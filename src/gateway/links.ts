@@ -13,8 +13,10 @@ export function exposeLinks(result: Members, server: string): void {
       if (stringOf(block.get('type')) === 'resource_link') exposeUri(block);
       else editMember(block, 'resource', exposeResource);
     });
-  const exposeMessage = (json: Json): Json => editObject(json, (message) => editMember(message, 'content', exposeBlock));
-  const each = (change: (json: Json) => Json) => (list: Json) => (list.includes('"uri"') ? editElements(list, change) : list);
+  const exposeMessage = (json: Json): Json =>
+    editObject(json, (message) => editMember(message, 'content', exposeBlock));
+  const each = (change: (json: Json) => Json) => (list: Json) =>
+    list.includes('"uri"') ? editElements(list, change) : list;
 
   editMember(result, 'content', each(exposeBlock));
   editMember(result, 'messages', each(exposeMessage));

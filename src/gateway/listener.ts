@@ -20,7 +20,12 @@ export function moveListener(listener: Listener, scope: Scope | undefined): void
   listener.scope = scope;
   if (before === scope) return;
   const differs = (list: (of: Scope) => string): boolean => (before && list(before)) !== (scope && list(scope));
-  const resources = (of: Scope): string => of.templates() + of.resourceServers().map(({ server }) => server.name).join();
+  const resources = (of: Scope): string =>
+    of.templates() +
+    of
+      .resourceServers()
+      .map(({ server }) => server.name)
+      .join();
   if (differs((of) => of.tools('legacy'))) listener.notify('notifications/tools/list_changed');
   if (differs((of) => of.prompts())) listener.notify('notifications/prompts/list_changed');
   if (differs(resources)) listener.notify('notifications/resources/list_changed');

@@ -70,7 +70,8 @@ export class Peer {
       return this.#refuse(message?.kind === 'request' ? message.id : 'null', error);
     }
     if (message.kind === 'response') this.#session?.answer(message.id, message.reply);
-    else if (message.method === 'notifications/cancelled') this.#exchanges.get(message.params.get('requestId') ?? '')?.cancel();
+    else if (message.method === 'notifications/cancelled')
+      this.#exchanges.get(message.params.get('requestId') ?? '')?.cancel();
     else takeNotification(this.#gateway, message, this.#session);
     return undefined;
   }

@@ -30,7 +30,11 @@ export function exchangeOf(request: Request, { origin, session, outlet, headers 
   return new Exchange({ origin: session?.origin ?? origin, request, meta, session, outlet, headers, bytes });
 }
 
-export function takeNotification(gateway: Gateway, { method, params }: Notification, session: Session | undefined): void {
+export function takeNotification(
+  gateway: Gateway,
+  { method, params }: Notification,
+  session: Session | undefined,
+): void {
   if (!session) return;
   if (method === 'notifications/cancelled') session.exchanges.get(params.get('requestId') ?? '')?.cancel();
   if (method !== 'notifications/roots/list_changed') return;

@@ -29,14 +29,28 @@ export interface Route {
 }
 
 /** Sends a client's request, whose params already have the server's own names, and bridges the two eras. */
-export async function relay(gateway: Gateway, exchange: Exchange, part: ServerView, tool?: ExposedTool): Promise<Reply> {
+export async function relay(
+  gateway: Gateway,
+  exchange: Exchange,
+  part: ServerView,
+  tool?: ExposedTool,
+): Promise<Reply> {
   const { name, locked } = part.server;
   exchange.server = name;
   const instance = instanceFor(gateway, part, exchange);
-  const route: Route = { gateway, exchange, part, instance, tool, modernServer: eraOf(locked.protocol.version) === 'modern' };
+  const route: Route = {
+    gateway,
+    exchange,
+    part,
+    instance,
+    tool,
+    modernServer: eraOf(locked.protocol.version) === 'modern',
+  };
   const { maxConcurrent } = locked.spec;
   const work = (requester: Requester): Promise<Reply> =>
-    maxConcurrent ? gateway.inFlight.within(name, maxConcurrent, () => perform(route, requester)) : perform(route, requester);
+    maxConcurrent
+      ? gateway.inFlight.within(name, maxConcurrent, () => perform(route, requester))
+      : perform(route, requester);
 
   let reply: Reply;
   if (exchange.era === 'legacy') {
@@ -49,7 +63,11 @@ export async function relay(gateway: Gateway, exchange: Exchange, part: ServerVi
 }
 
 /** The caller's own copy of a server. */
-export function instanceFor(gateway: Gateway, part: ServerView, from: { origin: Origin; session?: Session | undefined }): Instance {
+export function instanceFor(
+  gateway: Gateway,
+  part: ServerView,
+  from: { origin: Origin; session?: Session | undefined },
+): Instance {
   const { name, locked } = part.server;
   const session = locked.spec.share === 'session' ? from.session : undefined;
   if (session?.revived) throw needsAffinity(`This session's copy of server ${name}`);

@@ -30,7 +30,9 @@ export class Scope {
   }
 
   prompts(): Json {
-    return this.#list('prompts', () => [...this.view.prompts.values()].map(({ name, definition }) => ({ ...definition, name })));
+    return this.#list('prompts', () =>
+      [...this.view.prompts.values()].map(({ name, definition }) => ({ ...definition, name })),
+    );
   }
 
   templates(): Json {
@@ -55,7 +57,9 @@ export class Scope {
   }
 
   resourceServers(): ServerView[] {
-    return [...this.view.servers.values()].filter(({ whole, server }) => whole && declares(server.locked.capabilities, 'resources'));
+    return [...this.view.servers.values()].filter(
+      ({ whole, server }) => whole && declares(server.locked.capabilities, 'resources'),
+    );
   }
 
   /** The servers that a URI may belong to, likeliest first. */
@@ -94,7 +98,9 @@ export function listedTool({ name, definition }: ExposedTool, era: Era): Tool {
 function mentions({ server, tools }: ServerView, uri: string): boolean {
   const fixedPart = (template: string): string => template.split('{', 1)[0] ?? '';
   return (
-    server.locked.resourceTemplates.some(({ uriTemplate }) => fixedPart(uriTemplate) && uri.startsWith(fixedPart(uriTemplate))) ||
+    server.locked.resourceTemplates.some(
+      ({ uriTemplate }) => fixedPart(uriTemplate) && uri.startsWith(fixedPart(uriTemplate)),
+    ) ||
     [...tools.values()].some(({ definition }) => JSON.stringify(definition._meta ?? '').includes(JSON.stringify(uri)))
   );
 }

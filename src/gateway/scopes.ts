@@ -55,7 +55,8 @@ export class Scopes {
     const { caller, address } = origin;
     const mode = address.mode ?? (address.server === undefined ? (caller.mode ?? this.#mode) : 'direct');
     let key = `${mode}\n${address.server ?? '/'}\n${caller.groups.join()}\n${this.#hasOwners ? caller.user : ''}`;
-    for (const server of this.#followed) if (this.#live(server, origin)) key += `\n${server.name} ${tenantOf(server, origin).id}`;
+    for (const server of this.#followed)
+      if (this.#live(server, origin)) key += `\n${server.name} ${tenantOf(server, origin).id}`;
     const cached = this.#cache.get(key);
     if (cached) return cached;
 
@@ -78,7 +79,11 @@ export class Scopes {
     for (const server of this.#followed) {
       const live = this.#live(server, origin);
       const { name, locked } = server;
-      if (live) servers.set(name, catalogServer(name, { ...locked, tools: live.tools, prompts: live.prompts ?? locked.prompts }));
+      if (live)
+        servers.set(
+          name,
+          catalogServer(name, { ...locked, tools: live.tools, prompts: live.prompts ?? locked.prompts }),
+        );
     }
     return { ...this.catalog, servers };
   }

@@ -81,7 +81,8 @@ export class Session implements Listener, Recipient {
     const send = (json: Json): boolean => Boolean(outlet?.send(json) || this.#stream?.send(json));
     const answer = new Promise<Reply>((resolve) => this.#questions.set(id, resolve));
     const withdraw = (): void => {
-      if (this.answer(id, noAnswer())) send(notificationJson('notifications/cancelled', toMembers({ requestId: stringOf(id) })));
+      if (this.answer(id, noAnswer()))
+        send(notificationJson('notifications/cancelled', toMembers({ requestId: stringOf(id) })));
     };
     if (!send(requestJson(id, method, params))) this.answer(id, noAnswer());
     const timer = setTimeout(withdraw, ANSWER_WITHIN_MS);
@@ -112,7 +113,9 @@ export class Session implements Listener, Recipient {
 /** All pass but log messages below the client's level. With no level, no log message passes. */
 export function wantsNotification(method: string, params: Members | undefined, level: string | undefined): boolean {
   if (method !== 'notifications/message') return true;
-  return level !== undefined && MESSAGE_LEVELS.indexOf(stringOf(params?.get('level')) ?? '') >= MESSAGE_LEVELS.indexOf(level);
+  return (
+    level !== undefined && MESSAGE_LEVELS.indexOf(stringOf(params?.get('level')) ?? '') >= MESSAGE_LEVELS.indexOf(level)
+  );
 }
 
 /** What a server is told when the client cannot be asked such a thing. */

@@ -30,7 +30,9 @@ export class Sessions {
   /** Gives the new session's token. */
   create(origin: Origin, { version, capabilities }: Hello): string {
     const { roots, sampling, elicitation } = capabilities;
-    const fitting = [capabilities, { roots, sampling, elicitation }].find((each) => JSON.stringify(each).length <= MAX_CAPABILITIES_BYTES);
+    const fitting = [capabilities, { roots, sampling, elicitation }].find(
+      (each) => JSON.stringify(each).length <= MAX_CAPABILITIES_BYTES,
+    );
     const claims: Claims = [randomBytes(12).toString('base64url'), { version, capabilities: fitting ?? {} }];
     const token = this.#gateway.signer.seal(claims, bindingOf(origin));
     this.#add(token, origin, claims, false);
@@ -45,7 +47,12 @@ export class Sessions {
       return claims && this.#add(token, origin, claims, true);
     }
     const { caller, address } = session.origin;
-    if (caller.id !== origin.caller.id || caller.user !== origin.caller.user || address.server !== origin.address.server) return undefined;
+    if (
+      caller.id !== origin.caller.id ||
+      caller.user !== origin.caller.user ||
+      address.server !== origin.address.server
+    )
+      return undefined;
     // After a rotation, the session lives as long as the key that its client uses now.
     session.origin.caller = origin.caller;
     session.lastUsed = Date.now();
@@ -86,7 +93,11 @@ function bindingOf({ caller, address }: Origin): unknown[] {
 
 function makeRoom(sessions: Iterable<Session>): void {
   let oldest: Session | undefined;
-  for (const session of sessions) if (session.idle && session.lastUsed < (oldest?.lastUsed ?? Number.POSITIVE_INFINITY)) oldest = session;
-  if (!oldest) throw new RpcError(ErrorCode.rateLimited, 'Too many sessions are open. Close some and try again.', { retryAfterMs: 5000 });
+  for (const session of sessions)
+    if (session.idle && session.lastUsed < (oldest?.lastUsed ?? Number.POSITIVE_INFINITY)) oldest = session;
+  if (!oldest)
+    throw new RpcError(ErrorCode.rateLimited, 'Too many sessions are open. Close some and try again.', {
+      retryAfterMs: 5000,
+    });
   oldest.close();
 }

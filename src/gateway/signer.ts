@@ -24,6 +24,8 @@ export class Signer {
   }
 
   #signature(body: string, binding: unknown[]): string {
-    return createHmac('sha256', stateKey(this.#project)).update(JSON.stringify([body, binding])).digest('base64url');
+    return createHmac('sha256', stateKey(this.#project))
+      .update(JSON.stringify([body, binding]))
+      .digest('base64url');
   }
 }

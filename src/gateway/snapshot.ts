@@ -26,7 +26,9 @@ export async function readSnapshot(project: Project): Promise<Snapshot> {
   const outcomes = await Promise.allSettled([secretsText, ...pins.values()]);
 
   const origin = project.secretsPath;
-  const resolver = secretsText.then((secrets) => createResolver({ secretsText: secrets, origin, locked: lock.secrets }));
+  const resolver = secretsText.then((secrets) =>
+    createResolver({ secretsText: secrets, origin, locked: lock.secrets }),
+  );
   const withoutSecrets = createResolver({ secretsText: undefined, origin, locked: lock.secrets });
   resolver.catch(() => {});
   const resolve: Resolve = async (value, user) =>

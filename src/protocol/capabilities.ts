@@ -16,7 +16,8 @@ export function missingCapability(capabilities: JsonObject, method: string, para
     return lacks('sampling') ? { sampling: {} } : undefined;
   }
   if (method !== 'elicitation/create') return undefined;
-  if (stringOf(params.get('mode')) === 'url') return lacks('elicitation', 'url') ? { elicitation: { url: {} } } : undefined;
+  if (stringOf(params.get('mode')) === 'url')
+    return lacks('elicitation', 'url') ? { elicitation: { url: {} } } : undefined;
   // An `elicitation` that names no mode means forms.
   const onlyUrl = lacks('elicitation', 'form') && !lacks('elicitation', 'url');
   return lacks('elicitation') || onlyUrl ? { elicitation: { form: {} } } : undefined;

@@ -9,6 +9,6 @@ export interface ServerProcess {
   ended: Promise<string>;
   /** Ends it and all that it started. */
   stop(): Promise<void>;
-  /** If a connection of its was blocked since this time (`Date.now()`), a sentence on how to allow it. */
-  blockedSince?(time: number): string | undefined;
+  /** If a connection of its was blocked since this time, or the failure reads as if one was, a sentence on how to allow it. */
+  blockedSince?(time: number, failure: string): string | undefined;
 }

@@ -24,6 +24,8 @@ export class Attribution {
     const running = inFlight.filter((requester) => !requester.parked);
     const candidates = running.length > 0 ? running : inFlight;
     const last = candidates.at(-1);
-    return candidates.every((each) => each === last || (each.session && each.session === last?.session)) ? last : undefined;
+    return candidates.every((each) => each === last || (each.session && each.session === last?.session))
+      ? last
+      : undefined;
   }
 }

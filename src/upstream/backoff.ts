@@ -17,7 +17,8 @@ export class Backoff {
     const now = Date.now();
     if (this.#startedAt !== undefined && now - this.#startedAt >= HEALTHY_MS) this.#failures = 0;
     this.#startedAt = undefined;
-    this.#notBefore = this.#failures === 0 ? 0 : now + Math.min(FIRST_DELAY_MS * 2 ** (this.#failures - 1), MAX_DELAY_MS);
+    this.#notBefore =
+      this.#failures === 0 ? 0 : now + Math.min(FIRST_DELAY_MS * 2 ** (this.#failures - 1), MAX_DELAY_MS);
     this.#failures++;
   }
 

@@ -40,13 +40,18 @@ export class Connection {
     if (this.modern) {
       const discover = (): Promise<JsonObject> => this.query('server/discover', {}, timeout);
       // Told that its revision is unsupported, a client tries once more, and there is only one to offer.
-      return discover().catch((error: Error) => (error.cause === ErrorCode.unsupportedVersion ? discover() : Promise.reject(error)));
+      return discover().catch((error: Error) =>
+        error.cause === ErrorCode.unsupportedVersion ? discover() : Promise.reject(error),
+      );
     }
     const { version, clientCapabilities } = this.#protocol;
     const hello = { protocolVersion: version, capabilities: clientCapabilities, clientInfo: IMPLEMENTATION };
     const greeting = await this.query('initialize', hello, timeout);
     if (!isLegacyVersion(greeting.protocolVersion)) {
-      throw new YusetuError('UNKNOWN_REVISION', `It speaks protocol revision ${greeting.protocolVersion}, which is unknown.`);
+      throw new YusetuError(
+        'UNKNOWN_REVISION',
+        `It speaks protocol revision ${greeting.protocolVersion}, which is unknown.`,
+      );
     }
     const method = 'notifications/initialized';
     const initialized = { json: notificationJson(method), method };
@@ -74,7 +79,10 @@ export class Connection {
     }
     const meta: Members = call.meta ?? new Map();
     meta.set(Meta.version, `"${this.#protocol.version}"`);
-    meta.set(Meta.capabilities, JSON.stringify(call.capabilities ?? requester?.capabilities ?? this.#protocol.clientCapabilities));
+    meta.set(
+      Meta.capabilities,
+      JSON.stringify(call.capabilities ?? requester?.capabilities ?? this.#protocol.clientCapabilities),
+    );
     if (!meta.has(Meta.clientInfo)) meta.set(Meta.clientInfo, CLIENT_INFO);
     // A legacy client is sent log messages without asking for them.
     const logLevel = requester?.logLevel ?? (this.#logs && requester?.session ? 'info' : undefined);
@@ -109,7 +117,9 @@ export class Connection {
 
   /** Where a call failed while the server's network access was blocked, the reply gains how to allow it. */
   explainBlocked(reply: Reply, since: number): Reply {
-    const advice = isFailure(reply) ? this.blockedSince(since, reply.error ?? reply.result?.get('content') ?? '') : undefined;
+    const advice = isFailure(reply)
+      ? this.blockedSince(since, reply.error ?? reply.result?.get('content') ?? '')
+      : undefined;
     return advice ? withAdvice(reply, advice) : reply;
   }
 
@@ -122,7 +132,12 @@ export class Connection {
     const stop = new AbortController();
     const open = async (): Promise<void> => {
       if (stop.signal.aborted || this.#ended.signal.aborted) return;
-      const call = { method: 'subscriptions/listen', params: toMembers({ notifications }), timeout: 0, signal: stop.signal };
+      const call = {
+        method: 'subscriptions/listen',
+        params: toMembers({ notifications }),
+        timeout: 0,
+        signal: stop.signal,
+      };
       const reply = await this.request(call).catch(() => undefined);
       if (!reply?.error) setTimeout(open, RELISTEN_MS).unref();
     };

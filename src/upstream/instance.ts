@@ -131,10 +131,11 @@ export class Instance {
     this.config = config;
     this.#timeout = callTimeout(config.locked);
     this.#backoff.reset();
-    if (!mustRestart) return this.#compare();
-    this.live = undefined;
+    if (mustRestart) {
+      this.live = undefined;
+      this.stop();
+    }
     this.#compare();
-    this.stop();
   }
 
   /** Does what is due: stopping when idle, checking the tools, or coming back for its subscribers. */

@@ -29,7 +29,9 @@ export class Pool {
   configure(sources: Sources): void {
     const { servers, gateway } = sources.lock;
     const enabled = Object.entries(servers).filter(([, { spec }]) => spec.enabled);
-    this.#configs = new Map(enabled.map(([name, locked]) => [name, serverConfig(sources, name, locked, this.#closing.signal)]));
+    this.#configs = new Map(
+      enabled.map(([name, locked]) => [name, serverConfig(sources, name, locked, this.#closing.signal)]),
+    );
     this.#maxProcesses = gateway.maxProcesses;
     this.#driftIntervalMs = parseDuration(gateway.driftInterval);
     for (const instance of this.all()) {
@@ -107,7 +109,9 @@ export class Pool {
   #makeRoom(newcomer: Instance): void {
     const isProcess = ({ config }: Instance): boolean => config.locked.protocol.transport === 'stdio';
     if (!isProcess(newcomer)) return;
-    const up = this.all().filter((each) => each !== newcomer && isProcess(each) && /^(running|starting)$/.test(each.state));
+    const up = this.all().filter(
+      (each) => each !== newcomer && isProcess(each) && /^(running|starting)$/.test(each.state),
+    );
     const idle = up.filter((each) => each.state === 'running' && !each.busy).sort((a, b) => a.lastUsed - b.lastUsed);
     const excess = up.length + 1 - this.#maxProcesses;
     if (excess > idle.length) {

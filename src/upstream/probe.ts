@@ -9,7 +9,11 @@ import { type Destination, reach } from './reach.js';
 import type { RpcEvents } from './rpc.js';
 
 /** All that the gateway can pass on to a client that has it. */
-const CLIENT_CAPABILITIES = { elicitation: { form: {}, url: {} }, roots: { listChanged: true }, sampling: { tools: {} } };
+const CLIENT_CAPABILITIES = {
+  elicitation: { form: {}, url: {} },
+  roots: { listChanged: true },
+  sampling: { tools: {} },
+};
 
 /** A modern server answers at once when it is up. Some legacy ones never answer a method that they do not know. */
 const PROBE_MS = 3000;
@@ -36,7 +40,11 @@ export async function probe(destination: Destination, events: RpcEvents): Promis
   const patience = startTimeout(spec);
   let failure: unknown;
 
-  const attempt = async (via: LockedProtocol['transport'], version: string, timeout: number): Promise<Probed | undefined> => {
+  const attempt = async (
+    via: LockedProtocol['transport'],
+    version: string,
+    timeout: number,
+  ): Promise<Probed | undefined> => {
     signal?.throwIfAborted();
     const protocol = { transport: via, version, clientCapabilities: CLIENT_CAPABILITIES };
     const connection = new Connection(await reach(destination, protocol), protocol, patience, events);
@@ -62,7 +70,8 @@ export async function probe(destination: Destination, events: RpcEvents): Promis
   if (legacy) return legacy;
   const legacyFailure = failure;
   // A modern server that was slow to start has by now refused the legacy handshake.
-  const late = worthAnotherProbe && !isTimeout(failure) ? await attempt(transport, MODERN_VERSION, patience) : undefined;
+  const late =
+    worthAnotherProbe && !isTimeout(failure) ? await attempt(transport, MODERN_VERSION, patience) : undefined;
   const found = late ?? (spec.url ? await attempt('sse', LATEST_LEGACY_VERSION, patience / 4) : undefined);
   if (found) return found;
   throw legacyFailure;

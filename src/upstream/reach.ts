@@ -46,7 +46,10 @@ async function start({ context, pinned, tenant }: Destination): Promise<ServerPr
     const resolved = { ...spec, with: await resolve(spec.with, tenant.user) };
     return startConnector({ project, name, spec: resolved, pinFiles: pinned.files });
   }
-  const [{ prepareServer }, { launch }] = await Promise.all([import('../sources/prepare.js'), import('./launch/launch.js')]);
+  const [{ prepareServer }, { launch }] = await Promise.all([
+    import('../sources/prepare.js'),
+    import('./launch/launch.js'),
+  ]);
   const runnable = await prepareServer(context, pinned);
   const resolved = { ...spec, ...(await resolve({ args: spec.args, env: spec.env }, tenant.user)) };
   context.signal?.throwIfAborted();
@@ -56,7 +59,10 @@ async function start({ context, pinned, tenant }: Destination): Promise<ServerPr
 
 async function endpointOf({ context, tenant: { user }, gatewayUrl }: Destination): Promise<Endpoint> {
   const { project, name, spec, resolve } = context;
-  const { url, headers, oauth } = await resolve({ url: spec.url ?? '', headers: spec.headers ?? {}, oauth: spec.oauth }, user);
+  const { url, headers, oauth } = await resolve(
+    { url: spec.url ?? '', headers: spec.headers ?? {}, oauth: spec.oauth },
+    user,
+  );
   const endpoint: Endpoint = {
     url: new URL(url),
     headers: Object.fromEntries(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value.trim()])),
@@ -64,7 +70,14 @@ async function endpointOf({ context, tenant: { user }, gatewayUrl }: Destination
   };
   if (oauth) {
     const { createAuthorizer } = await import('../oauth/authorizer.js');
-    endpoint.authorizer = await createAuthorizer({ project, name, url, oauth: oauth === true ? {} : oauth, user, gatewayUrl });
+    endpoint.authorizer = await createAuthorizer({
+      project,
+      name,
+      url,
+      oauth: oauth === true ? {} : oauth,
+      user,
+      gatewayUrl,
+    });
   }
   return endpoint;
 }

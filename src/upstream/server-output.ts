@@ -23,7 +23,10 @@ export class ServerOutput {
 
   follow(stream: Readable): void {
     // Part of a line could hold part of a secret, which masking would miss.
-    readLines(stream, MAX_LINE_BYTES, { line: (text) => this.add(text), overflow: () => this.add('[a very long line]') });
+    readLines(stream, MAX_LINE_BYTES, {
+      line: (text) => this.add(text),
+      overflow: () => this.add('[a very long line]'),
+    });
   }
 
   add(text: string): void {

@@ -27,7 +27,9 @@ export function stdioChannel(child: ServerProcess, output: ServerOutput, events:
   child.stdin.on('error', () => {});
   child.ended.then((how) => {
     const tail = output.tail();
-    events.closed(new YusetuError('SERVER_ENDED', `It ${how}.`, { output: tail, hint: child.blockedSince?.(started, tail ?? '') }));
+    events.closed(
+      new YusetuError('SERVER_ENDED', `It ${how}.`, { output: tail, hint: child.blockedSince?.(started, tail ?? '') }),
+    );
   });
 
   return {

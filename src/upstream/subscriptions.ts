@@ -36,6 +36,7 @@ export class Subscriptions {
   /** A server may name a part of what was subscribed to, such as a file in a folder. */
   announce(uri: string, params: Members): void {
     const concerned = [...this.#byUri].filter(([of]) => of === uri || uri.startsWith(of.endsWith('/') ? of : `${of}/`));
-    for (const subscriber of new Set(concerned.flatMap(([, subscribers]) => [...subscribers]))) subscriber(new Map(params));
+    for (const subscriber of new Set(concerned.flatMap(([, subscribers]) => [...subscribers])))
+      subscriber(new Map(params));
   }
 }

@@ -56,6 +56,7 @@ export function takeResponses(params: Members): Members | undefined {
   if (json === undefined) return undefined;
   params.delete('inputResponses');
   const responses = isObjectJson(json) ? membersOf(json) : undefined;
-  if (!responses || ![...responses.values()].every(isObjectJson)) throw invalidParams('inputResponses must be an object of objects.');
+  if (!responses || ![...responses.values()].every(isObjectJson))
+    throw invalidParams('inputResponses must be an object of objects.');
   return responses;
 }

@@ -7,13 +7,21 @@ import type { Exchange } from '../exchange.js';
 import { exposeLinks } from '../links.js';
 import type { Route } from '../relay.js';
 
-const CACHEABLE = new Set(['server/discover', 'tools/list', 'prompts/list', 'resources/list', 'resources/templates/list', 'resources/read']);
+const CACHEABLE = new Set([
+  'server/discover',
+  'tools/list',
+  'prompts/list',
+  'resources/list',
+  'resources/templates/list',
+  'resources/read',
+]);
 
 /** Adds what a modern client requires of every reply, where a legacy server or the gateway's own method left it out. */
 export function inEraOf({ era, method }: Exchange, reply: Reply): Reply {
   if (era === 'legacy') return reply;
   if (!reply.result) {
-    if (method !== 'resources/read' || describeError(reply.error).code !== ErrorCode.legacyResourceNotFound) return reply;
+    if (method !== 'resources/read' || describeError(reply.error).code !== ErrorCode.legacyResourceNotFound)
+      return reply;
     return { error: editObject(reply.error, (error) => error.set('code', `${ErrorCode.invalidParams}`)) };
   }
   const { result } = reply;
@@ -29,7 +37,8 @@ export function inEraOf({ era, method }: Exchange, reply: Reply): Reply {
 /** A server's reply, as this client can use it. */
 export function forClient({ exchange, part, modernServer }: Route, reply: Reply): Reply {
   if (!reply.result) return reply;
-  if (part.prefix && declares(part.server.locked.capabilities, 'resources')) exposeLinks(reply.result, part.server.name);
+  if (part.prefix && declares(part.server.locked.capabilities, 'resources'))
+    exposeLinks(reply.result, part.server.name);
   if (modernServer && exchange.era === 'legacy') forLegacyClient(reply.result);
   return reply;
 }
@@ -40,7 +49,8 @@ function forLegacyClient(result: Members): void {
   result.delete('ttlMs');
   result.delete('cacheScope');
   const structured = result.get('structuredContent');
-  if (structured !== undefined && !isObjectJson(structured)) result.set('structuredContent', `{"result":${structured}}`);
+  if (structured !== undefined && !isObjectJson(structured))
+    result.set('structuredContent', `{"result":${structured}}`);
 }
 
 export function needsInput({ result }: Reply): boolean {

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import { isObjectJson, type Json, type Members, membersOf, objectJson, stringOf } from '../../protocol/json.js';
 import { describeError, type Reply } from '../../protocol/message.js';
-import { cancellation } from '../../upstream/rpc.js';
 import type { Call, Requester } from '../../upstream/requester.js';
+import { cancellation } from '../../upstream/rpc.js';
 import type { Route } from '../relay.js';
 import { needsInput } from './results.js';
 
@@ -21,7 +21,10 @@ export async function withRounds({ instance, tool, exchange }: Route, call: Call
     setOrDelete(call.params, 'inputResponses', responses.size > 0 ? objectJson(responses) : undefined);
     setOrDelete(call.params, 'requestState', reply.result.get('requestState'));
   }
-  throw new RpcError(ErrorCode.unavailable, `Server ${exchange.server} still asks for input after ${MAX_ROUNDS} rounds.`);
+  throw new RpcError(
+    ErrorCode.unavailable,
+    `Server ${exchange.server} still asks for input after ${MAX_ROUNDS} rounds.`,
+  );
 }
 
 /** The client's answers to `inputRequests`, under the same keys. The modern era has no way to pass on an error. */
@@ -32,13 +35,21 @@ export async function askAll(requester: Requester, inputRequests: Json | undefin
     const request = membersOf(json);
     const method = stringOf(request.get('method')) ?? '';
     const params = request.get('params');
-    const question = { kind: 'request', id: '0', method, params: isObjectJson(params) ? membersOf(params) : new Map() } as const;
+    const question = {
+      kind: 'request',
+      id: '0',
+      method,
+      params: isObjectJson(params) ? membersOf(params) : new Map(),
+    } as const;
     // A legacy client expects an id on a question that is answered elsewhere.
     if (question.params.get('mode') === '"url"') question.params.set('elicitationId', JSON.stringify(key));
     const reply = await requester.ask(question, withdrawn.signal);
     if (requester.cancelled) throw cancellation();
     if (reply.result) return [key, objectJson(reply.result)];
-    throw new RpcError(ErrorCode.unavailable, `The server needs ${method}, which failed: ${describeError(reply.error).message}`);
+    throw new RpcError(
+      ErrorCode.unavailable,
+      `The server needs ${method}, which failed: ${describeError(reply.error).message}`,
+    );
   };
   try {
     return new Map(await Promise.all([...(isObjectJson(inputRequests) ? membersOf(inputRequests) : [])].map(ask)));

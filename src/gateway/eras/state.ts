@@ -29,7 +29,8 @@ export function openState(route: Route): string | undefined {
   const token = params.get('requestState');
   if (token === undefined) return undefined;
   params.delete('requestState');
-  const [state, expiresAt = 0] = route.gateway.signer.open<[string, number]>(stringOf(token) ?? '', bindingOf(route)) ?? [];
+  const [state, expiresAt = 0] =
+    route.gateway.signer.open<[string, number]>(stringOf(token) ?? '', bindingOf(route)) ?? [];
   if (state === undefined) throw invalidParams('The requestState is not one that was given for this request and key.');
   if (Date.now() > expiresAt) throw invalidParams('The requestState has expired. Send the request again without it.');
   return state;

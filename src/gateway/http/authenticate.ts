@@ -18,7 +18,9 @@ export function requireCaller({ gateway, request }: Visit): Caller | Promise<Cal
   const caller = token === undefined ? undefined : gateway.authenticator.identify(token);
   if (caller) return caller;
   gateway.recordRefusal('unauthorized', request.method ?? '');
-  const message = token ? 'The key is unknown, revoked or expired.' : 'Send a key, as "Authorization: Bearer KEY" or "X-Api-Key: KEY".';
+  const message = token
+    ? 'The key is unknown, revoked or expired.'
+    : 'Send a key, as "Authorization: Bearer KEY" or "X-Api-Key: KEY".';
   const challenge = `Bearer realm="yusetu"${token ? ', error="invalid_token"' : ''}`;
   throw new HttpError(401, message, { code: ErrorCode.unauthorized, headers: { 'www-authenticate': challenge } });
 }

@@ -3,7 +3,11 @@ import type { Json } from '../../protocol/json.js';
 import { MAX_BACKLOG_BYTES, type Outlet } from '../outlet.js';
 import { sendJson } from './respond.js';
 
-const STREAM_HEADERS = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache, no-transform', 'x-accel-buffering': 'no' };
+const STREAM_HEADERS = {
+  'content-type': 'text/event-stream',
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
 
 /** An HTTP response that becomes an event stream once there is more to send than one answer. */
 export class EventStream implements Outlet {
@@ -37,7 +41,10 @@ export class EventStream implements Outlet {
   /** Ends with the answer, if there is one: as the last event, or as plain JSON if nothing came before it. */
   end(json?: Json, status = 200, headers?: OutgoingHttpHeaders): void {
     if (!this.open) return;
-    if (json !== undefined && !this.#response.headersSent) return sendJson(this.#response, status, json, headers);
+    if (json !== undefined && !this.#response.headersSent) {
+      sendJson(this.#response, status, json, headers);
+      return;
+    }
     if (json === undefined) this.#write(':\n\n');
     else this.event('message', json);
     this.#response.end();

@@ -4,7 +4,14 @@ import { isIP } from 'node:net';
 import type { GatewaySettings } from '../../lock/schema.js';
 import { HttpError } from './respond.js';
 
-const FORWARDING_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-forwarded-proto', 'x-real-ip', 'via'];
+const FORWARDING_HEADERS = [
+  'forwarded',
+  'x-forwarded-for',
+  'x-forwarded-host',
+  'x-forwarded-proto',
+  'x-real-ip',
+  'via',
+];
 
 export function isLoopback(host: string): boolean {
   return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
@@ -41,15 +48,21 @@ export class Guard {
   check(request: IncomingMessage, response: ServerResponse): boolean {
     const { host = '', origin } = request.headers;
     if (host !== this.#lastGoodHost) this.#checkHost(host);
-    if (origin === undefined || origin === this.#publicOrigin || origin.replace(/^https?:\/\//, '') === host) return false;
+    if (origin === undefined || origin === this.#publicOrigin || origin.replace(/^https?:\/\//, '') === host)
+      return false;
     if (!this.#origins.has(origin)) {
-      throw new HttpError(403, 'Requests from this Origin are not allowed. To allow them, add it to gateway.allowedOrigins.');
+      throw new HttpError(
+        403,
+        'Requests from this Origin are not allowed. To allow them, add it to gateway.allowedOrigins.',
+      );
     }
     response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin');
     response.setHeader('access-control-expose-headers', 'mcp-session-id, www-authenticate, retry-after');
     if (request.method !== 'OPTIONS') return false;
     const headers = request.headers['access-control-request-headers'] ?? '';
-    response.writeHead(204, { 'access-control-allow-methods': 'GET, POST, DELETE', 'access-control-allow-headers': headers }).end();
+    response
+      .writeHead(204, { 'access-control-allow-methods': 'GET, POST, DELETE', 'access-control-allow-headers': headers })
+      .end();
     return true;
   }
 
@@ -57,7 +70,10 @@ export class Guard {
     const name = withoutPort(host);
     // Nobody can make an address point elsewhere, so only names need checking.
     if (this.#hosts && !this.#hosts.has(name) && !isIP(name.replace(/^\[|\]$/g, ''))) {
-      throw new HttpError(403, 'The gateway does not answer to this Host. To allow it, set gateway.publicUrl or gateway.allowedHosts.');
+      throw new HttpError(
+        403,
+        'The gateway does not answer to this Host. To allow it, set gateway.publicUrl or gateway.allowedHosts.',
+      );
     }
     this.#lastGoodHost = host;
   }

@@ -7,7 +7,11 @@ import { isLegacyVersion, Meta, MODERN_VERSION } from '../../protocol/revisions.
 import { unsupportedVersion } from '../client-message.js';
 
 /** Says whether a request is modern. If so, its headers must repeat its body, as a proxy may have acted on them. */
-export function checkHeaders({ method, params }: Request, meta: Members | undefined, headers: IncomingHttpHeaders): boolean {
+export function checkHeaders(
+  { method, params }: Request,
+  meta: Members | undefined,
+  headers: IncomingHttpHeaders,
+): boolean {
   const header = headers['mcp-protocol-version'];
   const claimed = stringOf(meta?.get(Meta.version));
   if (claimed === undefined) {

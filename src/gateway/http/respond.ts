@@ -13,7 +13,11 @@ export class HttpError extends RpcError {
   readonly status: number;
   readonly headers: OutgoingHttpHeaders | undefined;
 
-  constructor(status: number, message: string, { code, headers }: { code?: number; headers?: OutgoingHttpHeaders } = {}) {
+  constructor(
+    status: number,
+    message: string,
+    { code, headers }: { code?: number; headers?: OutgoingHttpHeaders } = {},
+  ) {
     super(code ?? ErrorCode.invalidRequest, message);
     this.status = status;
     this.headers = headers;
@@ -29,7 +33,7 @@ export function sendJson(response: ServerResponse, status: number, json: Json, h
 /** `Retry-After`, for an error that says when to try again. */
 export function retryHeader({ code, data }: RpcError): OutgoingHttpHeaders | undefined {
   if (code !== ErrorCode.rateLimited) return undefined;
-  return { 'retry-after': Math.ceil((data as { retryAfterMs: number }).retryAfterMs / 1000) };
+  return { 'retry-after': String(Math.ceil((data as { retryAfterMs: number }).retryAfterMs / 1000)) };
 }
 
 /** A JSON body, as text. Other types are refused, as a web page could send those to any address without asking. */
@@ -42,7 +46,8 @@ export function readJsonBody(request: IncomingMessage): Promise<string> {
 
 export function readBody(request: IncomingMessage, limit = MAX_REQUEST_BYTES): Promise<string> {
   return new Promise((resolve, reject) => {
-    const refuse = (): void => reject(new HttpError(413, `The request is larger than the limit of ${formatSize(limit)}.`));
+    const refuse = (): void =>
+      reject(new HttpError(413, `The request is larger than the limit of ${formatSize(limit)}.`));
     if (Number(request.headers['content-length']) > limit) return refuse();
     const chunks: Buffer[] = [];
     let size = 0;

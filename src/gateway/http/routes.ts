@@ -1,7 +1,7 @@
 import { MODES } from '../../catalog/view.js';
+import { serializeLock } from '../../lock/write.js';
 import { ErrorCode } from '../../protocol/errors.js';
 import type { Origin } from '../scopes.js';
-import { serializeLock } from '../../lock/write.js';
 import { requireCaller } from './authenticate.js';
 import { HttpError, sendJson } from './respond.js';
 import { serveSse } from './sse.js';

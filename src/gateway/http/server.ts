@@ -25,9 +25,13 @@ export interface HttpFront {
 export async function listen(gateway: Gateway, address: string, more: Route[] = []): Promise<HttpFront> {
   const { host, port } = parseAddress(address);
   if (gateway.lock.gateway.auth === 'none' && !isLoopback(host)) {
-    throw new YusetuError('OPEN_GATEWAY', `With \`auth: none\`, the gateway listens on loopback only, not on ${address}.`, {
-      hint: 'Listen on 127.0.0.1, or set `auth: keys` and run `yusetu keys add`.',
-    });
+    throw new YusetuError(
+      'OPEN_GATEWAY',
+      `With \`auth: none\`, the gateway listens on loopback only, not on ${address}.`,
+      {
+        hint: 'Listen on 127.0.0.1, or set `auth: keys` and run `yusetu keys add`.',
+      },
+    );
   }
   const routes = [...ROUTES, ...more];
   let guard = new Guard(gateway.lock.gateway, host);
@@ -43,7 +47,11 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
     if (guard.check(request, response)) return;
     for (const [pattern, handler] of routes) {
       const match = pattern.exec(path);
-      if (match) return handler({ gateway, request, response, path, query: mark < 0 ? '' : url.slice(mark + 1) }, match.slice(1));
+      if (match)
+        return handler(
+          { gateway, request, response, path, query: mark < 0 ? '' : url.slice(mark + 1) },
+          match.slice(1),
+        );
     }
     throw new HttpError(404, 'Not found. MCP is served at /mcp.');
   };
@@ -74,7 +82,8 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
 
 function parseAddress(address: string): { host: string; port: number } {
   const [, host = '127.0.0.1', port] = address.match(/^(?:\[?(.*?)\]?:)?(\d{1,5})$/) ?? [];
-  if (port !== undefined && Number(port) <= 65_535) return { host: host.toLowerCase() || '0.0.0.0', port: Number(port) };
+  if (port !== undefined && Number(port) <= 65_535)
+    return { host: host.toLowerCase() || '0.0.0.0', port: Number(port) };
   throw new YusetuError('BAD_ADDRESS', `"${address}" is not an address to listen on.`, {
     hint: 'Write HOST:PORT, such as 127.0.0.1:8080.',
   });
@@ -93,13 +102,16 @@ async function bind(server: Server, host: string, port: number, address: string)
 }
 
 function sendStatus(response: ServerResponse, good: boolean): void {
-  response.writeHead(good ? 200 : 503, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(good ? 'ok\n' : 'not ready\n');
+  response
+    .writeHead(good ? 200 : 503, { 'content-type': 'text/plain', 'cache-control': 'no-store' })
+    .end(good ? 'ok\n' : 'not ready\n');
 }
 
 function sendError(response: ServerResponse, thrown: unknown): void {
   if (!(thrown instanceof RpcError)) log.error(`A request failed: ${thrown instanceof Error ? thrown.stack : thrown}`);
   if (response.headersSent) return void response.destroy();
-  const error = thrown instanceof RpcError ? thrown : new HttpError(500, 'Internal error.', { code: ErrorCode.internal });
+  const error =
+    thrown instanceof RpcError ? thrown : new HttpError(500, 'Internal error.', { code: ErrorCode.internal });
   const retry = retryHeader(error);
   const { status, headers } = error instanceof HttpError ? error : { status: retry ? 429 : 400, headers: retry };
   sendJson(response, status, responseJson('null', failure(error)), headers);

@@ -22,7 +22,8 @@ export async function serveSse(visit: Visit, origin: Origin): Promise<void> {
   if (request.method === 'POST') {
     const sessionId = new URLSearchParams(query).get('sessionId');
     // Clients that try Streamable HTTP first fall back on this status.
-    if (sessionId === null) throw new HttpError(405, 'Open this address with GET first.', { headers: { allow: 'GET' } });
+    if (sessionId === null)
+      throw new HttpError(405, 'Open this address with GET first.', { headers: { allow: 'GET' } });
     const peer = peers.get(sessionId);
     if (!peer) throw new HttpError(404, needsAffinity('This session').message);
     const text = await readJsonBody(request);

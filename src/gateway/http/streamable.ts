@@ -2,7 +2,14 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
-import { describeError, failure, type Message, type Reply, type Request, responseJson } from '../../protocol/message.js';
+import {
+  describeError,
+  failure,
+  type Message,
+  type Reply,
+  type Request,
+  responseJson,
+} from '../../protocol/message.js';
 import { MODERN_VERSION } from '../../protocol/revisions.js';
 import { needsAffinity } from '../affinity.js';
 import { readClientMessage } from '../client-message.js';
@@ -73,14 +80,24 @@ async function post(visit: Visit, origin: Origin, token: string | undefined, tex
     stream.end(`[${answers.join(',')}]`);
   } catch (error) {
     if (!(error instanceof RpcError)) throw error;
-    gateway.recordRefusal('refused', message?.kind === 'request' ? message.method.slice(0, 100) : 'malformed', origin.caller);
+    gateway.recordRefusal(
+      'refused',
+      message?.kind === 'request' ? message.method.slice(0, 100) : 'malformed',
+      origin.caller,
+    );
     const id: Json = message?.kind === 'request' ? message.id : 'null';
     const retry = retryHeader(error);
     stream.end(responseJson(id, failure(error)), error instanceof HttpError ? error.status : retry ? 429 : 400, retry);
   }
 }
 
-async function answer({ gateway, response }: Visit, line: Line, stream: EventStream, request: Request, text: string): Promise<void> {
+async function answer(
+  { gateway, response }: Visit,
+  line: Line,
+  stream: EventStream,
+  request: Request,
+  text: string,
+): Promise<void> {
   const exchange = exchangeOf(request, line, Buffer.byteLength(text));
   // In a session, only a notification cancels: the client may have lost its connection and still want the call run.
   if (!exchange.session) response.on('close', () => response.writableEnded || exchange.cancel());

@@ -22,7 +22,10 @@ export const listen: Method = async (gateway, exchange, scope) => {
     setMeta(members, Meta.subscription, exchange.id);
     return members;
   };
-  const wanted = new Set(['notifications/resources/updated', ...lists.map((list) => `notifications/${list}/list_changed`)]);
+  const wanted = new Set([
+    'notifications/resources/updated',
+    ...lists.map((list) => `notifications/${list}/list_changed`),
+  ]);
   // The acknowledgement has to come first, and has to say which subscriptions were made.
   let held: string[] | undefined = [];
   const send = (json: string): void => {
@@ -48,7 +51,10 @@ export const listen: Method = async (gateway, exchange, scope) => {
       ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
       resourceSubscriptions: uris.length > 0 ? [...listener.subscriptions.keys()] : undefined,
     };
-    const early = [notificationJson('notifications/subscriptions/acknowledged', tagged(toMembers({ notifications }))), ...held];
+    const early = [
+      notificationJson('notifications/subscriptions/acknowledged', tagged(toMembers({ notifications }))),
+      ...held,
+    ];
     held = undefined;
     for (const json of early) send(json);
     await ended;

@@ -8,7 +8,9 @@ import type { Exchange } from '../exchange.js';
 import { relay } from '../relay.js';
 import type { Scope } from '../scope.js';
 
-export const listPrompts: Method = (_gateway, _exchange, scope) => ({ result: new Map([['prompts', scope.prompts()]]) });
+export const listPrompts: Method = (_gateway, _exchange, scope) => ({
+  result: new Map([['prompts', scope.prompts()]]),
+});
 
 export const getPrompt: Method = (gateway, exchange, scope) =>
   relay(gateway, exchange, resolvePrompt(exchange, scope, exchange.params));
@@ -16,7 +18,8 @@ export const getPrompt: Method = (gateway, exchange, scope) =>
 export const complete: Method = async (gateway, exchange, scope) => {
   const ref = strictMembers(exchange.params.get('ref'), 'ref');
   const type = requireString(ref, 'type');
-  if (type !== 'ref/prompt' && type !== 'ref/resource') throw invalidParams('ref.type must be ref/prompt or ref/resource.');
+  if (type !== 'ref/prompt' && type !== 'ref/resource')
+    throw invalidParams('ref.type must be ref/prompt or ref/resource.');
   const part = type === 'ref/prompt' ? resolvePrompt(exchange, scope, ref) : resolveTemplate(scope, ref);
   exchange.params.set('ref', objectJson(ref));
   const reply = await relay(gateway, exchange, part);

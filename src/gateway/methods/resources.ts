@@ -31,7 +31,9 @@ export const listResources: Method = async (gateway, exchange, scope) => {
   const lists = scope.resourceServers().map((part) => {
     const list = resourcesOf(gateway, exchange, part);
     if (scope.view.servers.size === 1) return list;
-    const tooSlow = sleep(LIST_PATIENCE_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('It is slow.')));
+    const tooSlow = sleep(LIST_PATIENCE_MS, undefined, { ref: false }).then(() =>
+      Promise.reject(new Error('It is slow.')),
+    );
     return Promise.race([list, tooSlow]).catch((error) => {
       log.warn(`The resources of ${part.server.name} are left out of a list. ${explain(error)}`);
       return [];
@@ -64,12 +66,20 @@ export const unsubscribe: Method = (_gateway, { params, session }) => {
   return success();
 };
 
-export async function subscribeTo(gateway: Gateway, exchange: Exchange, scope: Scope, listener: Listener, exposed: string): Promise<void> {
+export async function subscribeTo(
+  gateway: Gateway,
+  exchange: Exchange,
+  scope: Scope,
+  listener: Listener,
+  exposed: string,
+): Promise<void> {
   const { subscriptions } = listener;
-  if (subscriptions.size >= MAX_SUBSCRIPTIONS) throw invalidParams(`A client can have ${MAX_SUBSCRIPTIONS} subscriptions.`);
+  if (subscriptions.size >= MAX_SUBSCRIPTIONS)
+    throw invalidParams(`A client can have ${MAX_SUBSCRIPTIONS} subscriptions.`);
   const [{ part, uri }] = locate(exchange, scope, exposed);
   const { name, locked } = part.server;
-  if (!declares(locked.capabilities, 'resources', 'subscribe')) throw invalidParams(`Server ${name} has no subscriptions.`);
+  if (!declares(locked.capabilities, 'resources', 'subscribe'))
+    throw invalidParams(`Server ${name} has no subscriptions.`);
   const end = await instanceFor(gateway, part, exchange).subscribe(uri, (params) => {
     const changed = stringOf(params.get('uri')) ?? uri;
     // The client knows the resource by the URI that it subscribed to, mapped or not.

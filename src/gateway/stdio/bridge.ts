@@ -4,7 +4,16 @@ import type { Tool } from '../../protocol/definitions.js';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import { mirroredArguments } from '../../protocol/headers.js';
 import { type Json, stringOf } from '../../protocol/json.js';
-import { failure, type Message, metaOf, notificationJson, type Reply, type Request, readMessage, responseJson } from '../../protocol/message.js';
+import {
+  failure,
+  type Message,
+  metaOf,
+  notificationJson,
+  type Reply,
+  type Request,
+  readMessage,
+  responseJson,
+} from '../../protocol/message.js';
 import { LATEST_LEGACY_VERSION, Meta, MODERN_VERSION } from '../../protocol/revisions.js';
 import type { ChannelEvents, Outgoing } from '../../upstream/channel.js';
 import type { Endpoint } from '../../upstream/http/endpoint.js';
@@ -102,7 +111,8 @@ export class Bridge {
     }
     const reply = await this.#ask(() => this.#modern, request, signal);
     const tools = request.method === 'tools/list' ? reply.result?.get('tools') : undefined;
-    if (tools?.includes('x-mcp-header')) this.#tools = new Map((JSON.parse(tools) as Tool[]).map((each) => [each.name, each]));
+    if (tools?.includes('x-mcp-header'))
+      this.#tools = new Map((JSON.parse(tools) as Tool[]).map((each) => [each.name, each]));
     return reply;
   }
 

@@ -20,7 +20,10 @@ export const stdout: Wire = {
 
 /** Calls back with each message on standard input. Resolves when the client has closed it, or has gone. */
 export async function readStdin(receive: (text: string) => void): Promise<void> {
-  const tooLarge = new RpcError(ErrorCode.invalidRequest, `The message is larger than ${formatSize(MAX_REQUEST_BYTES)}.`);
+  const tooLarge = new RpcError(
+    ErrorCode.invalidRequest,
+    `The message is larger than ${formatSize(MAX_REQUEST_BYTES)}.`,
+  );
   readLines(process.stdin, MAX_REQUEST_BYTES, {
     line: receive,
     overflow: (head, tail) => write(responseJson(idAtEdges(head, tail) ?? 'null', failure(tooLarge))),

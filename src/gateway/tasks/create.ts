@@ -16,17 +16,31 @@ const MIN_LIFETIME_MS = 3_600_000;
 const MAX_LIFETIME_MS = 7 * 86_400_000;
 
 export function involvesTasks({ exchange, part }: Route, tool: Tool): boolean {
-  return exchange.params.has('task') || taskSupport(tool) !== 'forbidden' || declares(part.server.locked.capabilities, 'extensions', TASKS_EXTENSION);
+  return (
+    exchange.params.has('task') ||
+    taskSupport(tool) !== 'forbidden' ||
+    declares(part.server.locked.capabilities, 'extensions', TASKS_EXTENSION)
+  );
 }
 
-export async function withTasks(route: Route, call: Call, requester: Requester, send: () => Promise<Reply>): Promise<Reply> {
+export async function withTasks(
+  route: Route,
+  call: Call,
+  requester: Requester,
+  send: () => Promise<Reply>,
+): Promise<Reply> {
   const { exchange, modernServer, tool } = route;
   const { era } = exchange;
-  const clientTakesTask = era === 'legacy' ? call.params.has('task') : declares(exchange.capabilities, 'extensions', TASKS_EXTENSION);
+  const clientTakesTask =
+    era === 'legacy' ? call.params.has('task') : declares(exchange.capabilities, 'extensions', TASKS_EXTENSION);
   const support = tool && taskSupport(tool.definition);
   if (era === 'modern' || modernServer) call.params.delete('task');
   if (modernServer && era === 'legacy') call.capabilities = withTasksExtension(exchange.capabilities);
-  if (!modernServer && !call.params.has('task') && (support === 'required' || (support === 'optional' && clientTakesTask))) {
+  if (
+    !modernServer &&
+    !call.params.has('task') &&
+    (support === 'required' || (support === 'optional' && clientTakesTask))
+  ) {
     call.params.set('task', '{}');
   }
 
@@ -56,7 +70,13 @@ function createdTask(result: Members, modernServer: boolean, call: Call): Member
 
 function completedNow(): Members {
   const now = new Date().toISOString();
-  return toMembers({ taskId: randomUUID(), status: 'completed', createdAt: now, lastUpdatedAt: now, ttl: MIN_LIFETIME_MS });
+  return toMembers({
+    taskId: randomUUID(),
+    status: 'completed',
+    createdAt: now,
+    lastUpdatedAt: now,
+    ttl: MIN_LIFETIME_MS,
+  });
 }
 
 function register({ gateway, exchange, instance }: Route, status: Members): Task {

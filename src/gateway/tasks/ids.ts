@@ -14,5 +14,6 @@ export function serverOfTask(exposed: string): string {
 /** Where a server's message says which task it belongs to, puts the id that the client knows. */
 export function exposeRelatedTask(members: Members, server: string): void {
   const taskId = members.has('_meta') ? relatedTask(members) : undefined;
-  if (taskId !== undefined) setMeta(members, Meta.relatedTask, JSON.stringify({ taskId: exposedTaskId(server, taskId) }));
+  if (taskId !== undefined)
+    setMeta(members, Meta.relatedTask, JSON.stringify({ taskId: exposedTaskId(server, taskId) }));
 }

@@ -54,7 +54,9 @@ export const cancelTask: Method = async (gateway, exchange, scope) => {
 };
 
 export const listTasks: Method = async (gateway, exchange, scope) => {
-  const ids = gateway.tasks.ofUser(exchange.origin.caller.user).map(({ instance, id }) => exposedTaskId(instance.config.name, id));
+  const ids = gateway.tasks
+    .ofUser(exchange.origin.caller.user)
+    .map(({ instance, id }) => exposedTaskId(instance.config.name, id));
   const visible = [...new Set(ids)].flatMap((id) => findTask(gateway, exchange, scope, id) ?? []).slice(-MAX_LISTED);
   const replies = await Promise.all(visible.map((found) => statusOf(found).catch(() => undefined)));
   const statuses = replies.flatMap((reply) => (reply?.result ? objectJson(reply.result) : []));
@@ -67,7 +69,8 @@ function requireTask(gateway: Gateway, exchange: Exchange, scope: Scope): Found 
     throw new RpcError(ErrorCode.missingCapability, 'The client has not declared tasks.', { requiredCapabilities });
   }
   const found = findTask(gateway, exchange, scope, requireString(exchange.params, 'taskId'));
-  if (!found) throw invalidParams('Unknown task. It has expired, or was made on another replica, which needs affinity.');
+  if (!found)
+    throw invalidParams('Unknown task. It has expired, or was made on another replica, which needs affinity.');
   exchange.server = found.part.server.name;
   exchange.subject = found.task.tool;
   return found;
@@ -80,7 +83,15 @@ function findTask(gateway: Gateway, exchange: Exchange, { view }: Scope, exposed
   const task = instance && gateway.tasks.find(instance, exposed.slice(server.length + 1));
   const tool = task?.user === exchange.origin.caller.user ? part?.tools.get(task.tool) : undefined;
   if (!part || !instance || !task || !tool) return undefined;
-  return { gateway, exchange, part, instance, tool, task, modernServer: eraOf(part.server.locked.protocol.version) === 'modern' };
+  return {
+    gateway,
+    exchange,
+    part,
+    instance,
+    tool,
+    task,
+    modernServer: eraOf(part.server.locked.protocol.version) === 'modern',
+  };
 }
 
 async function statusOf(found: Found): Promise<Reply> {

@@ -20,7 +20,12 @@ export function withTasksExtension({ tasks, ...capabilities }: JsonObject): Json
   return { ...capabilities, extensions: { ...extensions, [TASKS_EXTENSION]: {} } };
 }
 
-export async function askAboutTask(task: Task, method: string, requester?: Requester, more: Members = new Map()): Promise<Reply> {
+export async function askAboutTask(
+  task: Task,
+  method: string,
+  requester?: Requester,
+  more: Members = new Map(),
+): Promise<Reply> {
   const params = new Map([...more, ...toMembers({ taskId: task.id })]);
   const capabilities = withTasksExtension(requester?.capabilities ?? {});
   // A legacy result is answered when the task ends, however long that takes.
@@ -47,7 +52,9 @@ export async function resultOfTask(task: Task, modernServer: boolean, requester:
       for (const key of open.keys()) answered.add(key);
       await askAboutTask(task, 'tasks/update', requester, new Map([['inputResponses', objectJson(responses)]]));
     } else {
-      await sleep(Math.min(Math.max(Number(status.get('pollIntervalMs')) || DEFAULT_POLL_MS, MIN_POLL_MS), MAX_POLL_MS));
+      await sleep(
+        Math.min(Math.max(Number(status.get('pollIntervalMs')) || DEFAULT_POLL_MS, MIN_POLL_MS), MAX_POLL_MS),
+      );
     }
   }
 }

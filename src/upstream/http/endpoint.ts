@@ -111,7 +111,15 @@ function dispatch(
     let feed: ((chunk: Buffer) => void) | undefined;
     const { method, body } = request;
     // The caller times the request, and an event stream may be quiet for as long as it likes.
-    const options = { origin: url.origin, path: url.pathname + url.search, method, headers, body, headersTimeout: 0, bodyTimeout: 0 };
+    const options = {
+      origin: url.origin,
+      path: url.pathname + url.search,
+      method,
+      headers,
+      body,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    };
     dispatcher.dispatch(options, {
       onRequestStart: (controller) => abort.attach(controller),
       onResponseStart(controller, status, received) {
@@ -139,7 +147,10 @@ function dispatch(
   });
 }
 
-function eventReader({ onEvent, onRetry }: HttpRequest, controller: Dispatcher.DispatchController): (chunk: Buffer) => void {
+function eventReader(
+  { onEvent, onRetry }: HttpRequest,
+  controller: Dispatcher.DispatchController,
+): (chunk: Buffer) => void {
   const decoder = new StringDecoder();
   const parser = createParser({
     onEvent,

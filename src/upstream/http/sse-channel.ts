@@ -12,7 +12,9 @@ export function sseChannel(endpoint: Endpoint, events: ChannelEvents): Channel {
     };
     send(endpoint, { method: 'GET', headers: { accept: 'text/event-stream' }, onEvent }, stream)
       .then((answer) => {
-        throw answer.body === undefined ? new YusetuError('NO_ANSWER', 'It closed its event stream.') : statusError(answer);
+        throw answer.body === undefined
+          ? new YusetuError('NO_ANSWER', 'It closed its event stream.')
+          : statusError(answer);
       })
       .catch((error: Error) => {
         events.closed(error);

@@ -35,7 +35,9 @@ export class StreamableChannel implements Channel {
 
   send(message: Outgoing): () => void {
     const abort = new Abort();
-    this.#post(message, abort).catch((error: Error) => message.id !== undefined && this.#events.failed(message.id, error));
+    this.#post(message, abort).catch(
+      (error: Error) => message.id !== undefined && this.#events.failed(message.id, error),
+    );
     return () => abort.abort();
   }
 
