@@ -16,6 +16,7 @@ export function callerOfClaims(sso: SsoSettings, claims: Claims): Caller | undef
   const user = `${claims.iss}#${claims.sub}`;
   return {
     id: user,
+    credential: 'sso',
     user,
     groups: [...new Set(rules.flatMap((rule) => rule.groups))].sort(),
     admin: rules.some((rule) => rule.admin),
