@@ -13,8 +13,8 @@ export function pinFileDigest(text: string): string {
 export async function readPinFiles(project: Project, server: string, pin: Pin): Promise<PinFiles> {
   const files: PinFiles = {};
   for (const [name, expected] of Object.entries(pin.files ?? {})) {
-    const path = join(project.pinsDir, server, basename(name));
-    const text = await readText(path);
+    const path = pinFilePath(project, server, name);
+    const text = (await readText(stagedPinPath(project, expected))) ?? (await readText(path));
     if (text === undefined || pinFileDigest(text) !== expected) {
       throw new YusetuError('PIN_MISMATCH', `${path} ${text === undefined ? 'is missing' : 'differs from the lock'}.`, {
         hint: `Restore it from Git, or run \`yusetu apply --upgrade ${server}\`.`,
@@ -23,4 +23,17 @@ export async function readPinFiles(project: Project, server: string, pin: Pin): 
     files[basename(name)] = withUnixNewlines(text);
   }
   return files;
+}
+
+export function pinFilePath(project: Project, server: string, name: string): string {
+  return join(project.pinsDir, server, basename(name));
+}
+
+/** Where `apply` keeps new pin files from before it replaces the lock until they are in `yusetu.pins/`. */
+export function stagingDir(project: Project): string {
+  return join(project.dataDir, 'staged-pins');
+}
+
+export function stagedPinPath(project: Project, fileDigest: string): string {
+  return join(stagingDir(project), fileDigest.replace(':', '-'));
 }

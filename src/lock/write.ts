@@ -63,7 +63,7 @@ function canonicalServer(server: LockedServer): LockedServer {
   };
 }
 
-function canonicalSpec(spec: ServerSpec): ServerSpec {
+export function canonicalSpec(spec: ServerSpec): ServerSpec {
   const tools = spec.tools && { tools: withSets(spec.tools, ['allow', 'block']) };
   return withSortedKeys({ ...withSets(spec, ['network']), ...tools });
 }

@@ -1,0 +1,80 @@
+import { Flags, type Interfaces } from '@oclif/core';
+import { YusetuError } from '../base/errors.js';
+import { escapeInvisible } from '../lock/write.js';
+import type { Selection } from '../plan/compile/compile.js';
+import type { Supervision } from '../plan/compile/tasks.js';
+import { renderMarkdown } from '../plan/render/markdown.js';
+import { renderText } from '../plan/render/text.js';
+import type { Plan } from '../plan/schema.js';
+import { stringifyExact } from '../protocol/exact.js';
+import { jsonFlag, YusetuCommand } from './command.js';
+import { serverProgress } from './progress.js';
+
+const WIDEST = 120;
+
+export const planFlags = {
+  refresh: Flags.boolean({
+    description: 'Start the servers named after it, or all, and compare their definitions with the lock.',
+  }),
+  upgrade: Flags.boolean({
+    description: 'Move the pins of the servers named after it, or all, to what their refs and ranges give now.',
+  }),
+  'placeholder-secrets': Flags.boolean({
+    description: 'Give servers placeholders instead of secrets and variables. For code that nobody has reviewed.',
+  }),
+  format: Flags.option({
+    options: ['text', 'json', 'markdown'] as const,
+    description: 'How to print the plan. Default: text.',
+    exclusive: ['json'],
+  })(),
+  json: jsonFlag,
+  brief: Flags.boolean({ description: 'Leave out the text of new definitions, and long lists of names.' }),
+};
+
+type PlanFlags = Interfaces.InferredFlags<typeof planFlags>;
+type Token = { type: 'flag'; flag: string } | { type: 'arg'; input: string };
+
+/** What `plan` and `apply` share. */
+export abstract class PlanCommand extends YusetuCommand {
+  /** Server names follow --refresh and --upgrade. */
+  static override strict = false;
+
+  protected showPlan(plan: Plan, { format, json, brief }: PlanFlags): void {
+    const { stdout } = process;
+    const width = Math.min(stdout.columns || WIDEST, WIDEST);
+    if (json || format === 'json') this.print(escapeInvisible(stringifyExact(plan, 2)));
+    else if (format === 'markdown') this.print(renderMarkdown(plan, { brief }));
+    else this.print(renderText(plan, { width, brief, colour: stdout.isTTY && stdout.hasColors() }));
+  }
+
+  /** Runs work that Ctrl-C stops in good order. A second Ctrl-C does not wait for that. */
+  protected async supervise<T>(work: (supervision: Supervision) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    const stop = (): void => controller.abort(new YusetuError('INTERRUPTED', 'Interrupted. Nothing was written.'));
+    process.once('SIGINT', stop).once('SIGTERM', stop);
+    try {
+      const result = await work({ progress: serverProgress(), signal: controller.signal });
+      controller.signal.throwIfAborted();
+      return result;
+    } finally {
+      process.off('SIGINT', stop).off('SIGTERM', stop);
+    }
+  }
+}
+
+/** Each name belongs to the last --refresh or --upgrade before it. A flag with no names means every server. */
+export function selectionsIn(tokens: Token[]): Record<'refresh' | 'upgrade', Selection> {
+  const named: { refresh?: string[]; upgrade?: string[] } = {};
+  let current: string[] | undefined;
+  for (const token of tokens) {
+    if (token.type === 'arg' && !current) {
+      throw new YusetuError('USAGE', `Unexpected argument ${token.input}.`, {
+        hint: "A server's name follows --refresh or --upgrade.",
+      });
+    }
+    if (token.type === 'arg') current?.push(...token.input.split(','));
+    else if (token.flag === 'refresh' || token.flag === 'upgrade') current = named[token.flag] ??= [];
+  }
+  const selection = (names?: string[]): Selection => (names?.length === 0 ? 'all' : (names ?? []));
+  return { refresh: selection(named.refresh), upgrade: selection(named.upgrade) };
+}

@@ -1,0 +1,60 @@
+import { Flags } from '@oclif/core';
+import { YusetuError } from '../base/errors.js';
+import { findProject } from '../base/project.js';
+import { PlanCommand, planFlags, selectionsIn } from '../cli/plan-command.js';
+import { confirm, hasTerminal } from '../cli/prompt.js';
+import { forgetRemovedLogins } from '../plan/logins.js';
+import { propose, refuseErrors } from '../plan/propose.js';
+import { saveProposal } from '../plan/save.js';
+
+export default class Apply extends PlanCommand {
+  static override summary = 'Pin, build and discover what changed, show the plan, and write the lock.';
+  static override description =
+    'All or nothing: a failure or an interruption leaves the lock and yusetu.pins/ as they were. Pins move only ' +
+    'with --upgrade, and only servers whose definitions may have changed are started.';
+  static override usage = 'apply [--yes] [--refresh [SERVER...]] [--upgrade [SERVER...]] [--locked] [OPTIONS]';
+  static override examples = [
+    { description: 'Apply the edits to the manifest', command: 'yusetu apply' },
+    { description: "Accept one server's new tools", command: 'yusetu apply --refresh github' },
+    { description: 'Move one pin', command: 'yusetu apply --upgrade weather' },
+    { description: 'On a host, after a merge', command: 'yusetu apply --locked' },
+  ];
+  static override flags = {
+    yes: Flags.boolean({ char: 'y', description: 'Do not ask. Needed where there is no terminal.' }),
+    locked: Flags.boolean({
+      description: 'Never write the lock: fail if it is out of date, else fetch and build what it names.',
+      exclusive: ['refresh', 'upgrade'],
+    }),
+    ...planFlags,
+  };
+
+  async run(): Promise<void> {
+    const { flags, raw } = await this.parse(Apply);
+    const project = findProject(flags.config);
+    const options = { ...selectionsIn(raw), locked: flags.locked, placeholderSecrets: flags['placeholder-secrets'] };
+    const proposal = await this.supervise((supervision) =>
+      propose(project, { ...supervision, ...options, purpose: 'apply' }),
+    );
+    const { plan, inputs, next } = proposal;
+    this.showPlan(plan, flags);
+    refuseErrors(plan);
+    if (flags.locked) {
+      const { installLocked } = await import('../plan/install.js');
+      await this.supervise((supervision) => installLocked(proposal, { ...supervision, ...options }));
+    } else {
+      if (plan.hasChanges && !flags.yes) await askToWrite();
+      await saveProposal(proposal);
+      if (plan.hasChanges) this.tell('Wrote yusetu.lock.');
+    }
+    if (flags.locked || plan.hasChanges) await forgetRemovedLogins(project, inputs.previous.lock, next.lock);
+  }
+}
+
+async function askToWrite(): Promise<void> {
+  if (!hasTerminal()) {
+    throw new YusetuError('NOT_CONFIRMED', 'Nothing was written: there is no terminal to confirm this plan in.', {
+      hint: 'Run it again with --yes.',
+    });
+  }
+  if (!(await confirm('\nWrite this to yusetu.lock?'))) throw new YusetuError('NOT_CONFIRMED', 'Nothing was written.');
+}

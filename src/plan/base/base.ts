@@ -1,0 +1,67 @@
+import { basename, relative } from 'node:path';
+import { codeOf, messageOf } from '../../base/errors.js';
+import type { Project } from '../../base/project.js';
+import { own } from '../../base/records.js';
+import { pinFileDigest, pinFilePath } from '../../lock/pins.js';
+import { parseLock } from '../../lock/read.js';
+import type { Lock, PinFiles } from '../../lock/schema.js';
+import { canonicalLock } from '../../lock/write.js';
+import { sameJson } from '../json.js';
+import type { Finding } from '../schema.js';
+import { emptyLock, type Snapshot } from '../snapshot.js';
+import { fetchServedLock } from './gateway.js';
+import { openRevision, type ReadAtRevision } from './git.js';
+
+/** What `--base` names. */
+export interface Base extends Snapshot {
+  name: string;
+  findings: Finding[];
+}
+
+/** The lock at a Git revision, or in a running gateway. `next` says whose pin files are worth reading. */
+export async function readBase(project: Project, base: string, next: Lock): Promise<Base> {
+  if (/^https?:\/\//i.test(base) && URL.canParse(base)) {
+    const address = new URL(base);
+    const lock = canonicalLock(parseLock(await fetchServedLock(address), `The lock of ${address.origin}`));
+    return { name: address.origin, lock, pinFiles: new Map(), findings: [] };
+  }
+  const read = await openRevision(project.root, base);
+  const { lock, findings } = lockAt(base, await read(basename(project.lockPath)));
+  const pinFiles = new Map<string, PinFiles>();
+  for (const [name, { pin }] of Object.entries(lock.servers)) {
+    if (sameJson(pin.files, own(next.servers, name)?.pin.files ?? pin.files)) continue;
+    const files = await pinFilesAt(read, project, name, pin.files ?? {});
+    if (files) pinFiles.set(name, files);
+  }
+  return { name: base, lock, pinFiles, findings };
+}
+
+/** The branch that repairs a broken lock needs a review too. */
+function lockAt(revision: string, text: string | undefined): { lock: Lock; findings: Finding[] } {
+  try {
+    return { lock: text === undefined ? emptyLock() : canonicalLock(parseLock(text, 'It')), findings: [] };
+  } catch (error) {
+    if (codeOf(error) === 'LOCK_TOO_NEW') throw error;
+    const message = `cannot be read at ${revision}, so everything is shown as new.`;
+    const details = [messageOf(error)];
+    return {
+      lock: emptyLock(),
+      findings: [{ level: 'warning', code: 'unreadable-base', subject: 'yusetu.lock', message, details }],
+    };
+  }
+}
+
+async function pinFilesAt(
+  read: ReadAtRevision,
+  project: Project,
+  server: string,
+  digests: Record<string, string>,
+): Promise<PinFiles | undefined> {
+  const files: PinFiles = {};
+  for (const [name, expected] of Object.entries(digests)) {
+    const text = await read(relative(project.root, pinFilePath(project, server, name)));
+    if (text === undefined || pinFileDigest(text) !== expected) return undefined;
+    files[basename(name)] = text;
+  }
+  return files;
+}

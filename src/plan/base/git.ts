@@ -1,0 +1,45 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { codeOf, messageOf, YusetuError } from '../../base/errors.js';
+import { MAX_LOCK_BYTES } from '../../lock/read.js';
+
+/** Reads a file by its path from the project's folder; `undefined` if the revision has none. */
+export type ReadAtRevision = (path: string) => Promise<string | undefined>;
+
+/** Files as they were at a revision. It asks Git only for stored objects, so no filter, hook or fetch can run. */
+export async function openRevision(folder: string, revision: string): Promise<ReadAtRevision> {
+  const commit = await git(folder, ['rev-parse', '--verify', '--end-of-options', `${revision}^{commit}`]).catch(
+    (cause) => {
+      throw unknownRevision(revision, cause);
+    },
+  );
+  return async (path) => {
+    const entry = await git(folder, ['ls-tree', commit.trim(), '--', path]);
+    const [, blob] = entry.match(/^\d+ blob (\w+)\t/) ?? [];
+    return blob && (await git(folder, ['cat-file', 'blob', blob]));
+  };
+}
+
+async function git(folder: string, args: string[]): Promise<string> {
+  // A branch could dress the project's folder as a bare repository, with a history and settings of its own.
+  const safely = ['-C', folder, '-c', 'safe.bareRepository=explicit', '--no-replace-objects', '--literal-pathspecs'];
+  const env = { ...process.env, GIT_ALLOW_PROTOCOL: '', GIT_NO_LAZY_FETCH: '1' };
+  const options = { env, encoding: 'buffer', maxBuffer: MAX_LOCK_BYTES } as const;
+  return new TextDecoder().decode((await promisify(execFile)('git', [...safely, ...args], options)).stdout);
+}
+
+function unknownRevision(revision: string, cause: unknown): YusetuError {
+  if (codeOf(cause) === 'ENOENT') {
+    return new YusetuError('NO_GIT', '--base needs Git, which is not installed.', { cause });
+  }
+  const [, reason = messageOf(cause)] = messageOf(cause).match(/^fatal: (.*)/m) ?? [];
+  const isUnknown = reason.includes('single revision');
+  return new YusetuError(
+    'UNKNOWN_REVISION',
+    `Cannot read revision ${revision}: ${isUnknown ? 'Git has no such commit' : reason}.`,
+    {
+      hint: isUnknown ? 'Check the name, and fetch it first if this is a shallow clone.' : undefined,
+      cause,
+    },
+  );
+}

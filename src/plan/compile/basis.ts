@@ -1,0 +1,31 @@
+import type { LockedServer, ServerSpec } from '../../lock/schema.js';
+import { sameJson } from '../json.js';
+
+/** What the gateway enforces by itself, or needs only to fetch. Any other field can change a server's definitions. */
+const NO_BEARING_ON_DEFINITIONS: ReadonlySet<string> = new Set<keyof ServerSpec>([
+  'drift',
+  'enabled',
+  'idleTimeout',
+  'maxConcurrent',
+  'memory',
+  'owner',
+  'prefix',
+  'share',
+  'timeout',
+  'token',
+  'tools',
+]);
+
+/** The settings that a locked server's pin and definitions belong to, unless it has never run. */
+export function basisOf(server: LockedServer | undefined): ServerSpec | undefined {
+  return server?.discoveredWith === undefined ? server?.spec : (server.discoveredWith ?? undefined);
+}
+
+export function needsDiscovery(spec: ServerSpec, previous: LockedServer | undefined): boolean {
+  const basis = basisOf(previous);
+  return !basis || !sameJson(bearingOnDefinitions(spec), bearingOnDefinitions(basis));
+}
+
+function bearingOnDefinitions(spec: ServerSpec): object {
+  return Object.fromEntries(Object.entries(spec).filter(([field]) => !NO_BEARING_ON_DEFINITIONS.has(field)));
+}

@@ -1,0 +1,68 @@
+import { YusetuError } from '../../base/errors.js';
+import { own } from '../../base/records.js';
+import { parseLock } from '../../lock/read.js';
+import type { Lock, LockedServer } from '../../lock/schema.js';
+import { canonicalLock } from '../../lock/write.js';
+import { sameJson } from '../json.js';
+import { emptyLock } from '../snapshot.js';
+
+/** What can be saved from a lock with merge conflict markers. */
+export interface Recovered {
+  /** The entries on which both sides agree. All else is shown again. */
+  agreed: Lock;
+  /** Each server as either side has it, ours first. */
+  versionsOf(server: string): LockedServer[];
+}
+
+type Region = 'both' | 'ours' | 'ancestor' | 'theirs';
+
+const MARKERS: Record<string, Region> = { '<': 'ours', '|': 'ancestor', '=': 'theirs', '>': 'both' };
+
+export function hasConflictMarkers(text: string): boolean {
+  return /^<{7}/m.test(text);
+}
+
+export function recoverLock(text: string, origin: string): Recovered {
+  const sides = (['ours', 'theirs'] as const).map((side) => parseSide(sideOf(text, side), origin));
+  const [ours = emptyLock(), theirs = emptyLock()] = sides;
+  const agreed: Lock = {
+    ...emptyLock(),
+    ...(sameJson(ours.gateway, theirs.gateway) && { gateway: ours.gateway }),
+    ...(ours.registry === theirs.registry && { registry: ours.registry }),
+    recipients: ours.recipients.filter((recipient) => theirs.recipients.includes(recipient)),
+    secrets: inBoth(ours.secrets, theirs.secrets),
+    groups: inBoth(ours.groups, theirs.groups),
+    keys: inBoth(ours.keys, theirs.keys),
+    servers: inBoth(ours.servers, theirs.servers),
+  };
+  if (sides.every((side) => !side)) {
+    throw new YusetuError('LOCK_DAMAGED', `${origin} has merge conflict markers, and neither side of them is a lock.`, {
+      hint: 'Take one side with `git checkout --ours yusetu.lock`, then run `yusetu apply`.',
+    });
+  }
+  return { agreed, versionsOf: (name) => [ours, theirs].flatMap((side) => own(side.servers, name) ?? []) };
+}
+
+/** The text with every conflict settled for one side. No line of JSON can be taken for a marker. */
+function sideOf(text: string, side: Region): string {
+  let region: Region = 'both';
+  const lines = text.split('\n').filter((line) => {
+    const next = own(MARKERS, line.match(/^([<|=>])\1{6}/)?.[1] ?? '');
+    region = next ?? region;
+    return !next && (region === 'both' || region === side);
+  });
+  return lines.join('\n');
+}
+
+function parseSide(text: string, origin: string): Lock | undefined {
+  try {
+    return canonicalLock(parseLock(text, origin));
+  } catch (error) {
+    if (error instanceof YusetuError && error.code === 'LOCK_DAMAGED') return undefined;
+    throw error;
+  }
+}
+
+function inBoth<T>(ours: Record<string, T>, theirs: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(ours).filter(([name, entry]) => sameJson(entry, own(theirs, name))));
+}

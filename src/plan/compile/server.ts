@@ -1,0 +1,46 @@
+import type { Discovery, LockedServer, PinFiles } from '../../lock/schema.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { textField } from '../../protocol/definitions.js';
+import { pinServer } from '../../sources/pin.js';
+import { publishServer } from '../../sources/prepare.js';
+import type { Pinned, ServerContext } from '../../sources/source.js';
+import { discover } from '../../upstream/discover.js';
+import { DEFINITION_LISTS, definitionsByName } from '../definitions.js';
+import { sameJson } from '../json.js';
+
+export interface ServerJob {
+  context: ServerContext;
+  /** Its entry in the draft, which still has the old pin and definitions. */
+  drafted: LockedServer;
+  previous: Parameters<typeof pinServer>[1];
+  upgrade: boolean;
+  /** Run it even if its pin stays. */
+  rediscover: boolean;
+  publish: boolean;
+}
+
+/** Pins one server and, where that or anything else calls for it, runs it to learn its definitions. */
+export async function compileServer(job: ServerJob): Promise<{ server: LockedServer; files: PinFiles }> {
+  const { context, drafted, previous, upgrade } = job;
+  const pinned = await pinServer(context, previous, { upgrade });
+  const mustRun = job.rediscover || !sameCode(pinned, previous);
+  const discovery = mustRun ? withLockedBytes(await discover(context, pinned), drafted) : drafted;
+  // Pushing comes before the plan is shown, since the digest that it yields is part of what is written.
+  const pin = job.publish ? await publishServer(context, pinned) : pinned.pin;
+  return { server: { ...discovery, spec: drafted.spec, pin }, files: pinned.files };
+}
+
+function sameCode(a: Pinned, b: Pinned | undefined): boolean {
+  return sameJson({ ...a.pin, builds: undefined }, { ...b?.pin, builds: undefined });
+}
+
+/** Some servers spell the same definition with its members in a new order on every start. That is no change. */
+function withLockedBytes(found: Discovery, locked: Discovery): Discovery {
+  const lists = DEFINITION_LISTS.map((list) => {
+    const known = definitionsByName(locked, list);
+    const keep = (definition: JsonObject): JsonObject =>
+      known.get(textField(definition, list.identifier))?.find((old) => sameJson(old, definition)) ?? definition;
+    return [list.list, found[list.list].map(keep)];
+  });
+  return { ...found, ...Object.fromEntries(lists) };
+}

@@ -1,0 +1,93 @@
+import { basename } from 'node:path';
+import { own } from '../../base/records.js';
+import type { Lock } from '../../lock/schema.js';
+import { parseEntry, setCommand } from '../../secrets/entries.js';
+import { entriesNotFor, entriesOpenToOthers } from '../../secrets/file.js';
+import type { Inputs } from '../inputs.js';
+import { formatPath, type Path } from '../json.js';
+import { receiverOf, secretsNamedBy, type Use, usesIn } from '../references.js';
+import type { Finding } from '../schema.js';
+import { listed } from '../words.js';
+
+/** What is wrong between the manifest and the secrets file. It is all known before anything runs. */
+export function secretFindings(inputs: Inputs, lock: Lock): Finding[] {
+  const uses = usesIn(lock).filter(({ reference }) => reference.kind === 'secret');
+  const entries = Object.keys(inputs.secrets.secrets);
+  return [
+    ...inputs.exposed.map((path) => inClear(path, basename(inputs.project.manifestPath))),
+    ...missing(uses, entries),
+    ...sharedPersonal(uses, entries, lock),
+    ...forOthers(inputs),
+    ...unused(uses, entries),
+  ];
+}
+
+function inClear(path: Path, file: string): Finding {
+  const [section, server] = path;
+  const [subject, field] = section === 'servers' ? [`server ${server}`, path.slice(2)] : ['the manifest', path];
+  const words = field.at(-2) === 'env' ? field.slice(-1) : [section === 'servers' ? server : '', field.at(-1)];
+  const name = words.filter(Boolean).join('_').replace(/\W+/g, '_').replace(/_\d+$/, '_TOKEN').toUpperCase();
+  return {
+    level: 'error',
+    code: 'clear-credential',
+    subject,
+    message: `has a credential in clear, in ${formatPath(field)}.`,
+    hint: `Run ${setCommand(name)}, and write \${secret:${name}} in its place in ${file}. If it was ever committed, replace it.`,
+  };
+}
+
+function missing(uses: Use[], entries: string[]): Finding[] {
+  const present = new Set(entries.map((entry) => parseEntry(entry).name));
+  const absent = uses.filter(({ reference }) => !present.has(reference.name));
+  return [...secretsNamedBy(absent)].map((name) => {
+    const needs = absent.filter(({ reference }) => reference.name === name);
+    return {
+      level: needs.some(({ active }) => active) ? 'error' : 'warning',
+      code: 'missing-secret',
+      subject: `secret ${name}`,
+      message: `is not set, but is used by ${listed([...new Set(needs.map(receiverOf))], 5)}.`,
+      hint: `Run ${setCommand(name)}.`,
+    };
+  });
+}
+
+function sharedPersonal(uses: Use[], entries: string[], { servers }: Lock): Finding[] {
+  const personal = new Set(entries.map(parseEntry).flatMap(({ name, owner }) => (owner === undefined ? [] : name)));
+  return uses
+    .filter(({ server = '', reference }) => personal.has(reference.name) && own(servers, server)?.spec.share === 'all')
+    .map((use) => ({
+      level: 'error',
+      code: 'shared-personal-secret',
+      subject: receiverOf(use),
+      message: `has \`share: all\`, but ${use.reference.name} has personal values, and one copy cannot hold them all.`,
+      hint: 'Remove `share: all`, or those personal values.',
+    }));
+}
+
+function forOthers({ secrets, manifest }: Inputs): Finding[] {
+  const entries = entriesNotFor(secrets, manifest.secrets.recipients);
+  if (entries.length === 0) return [];
+  const isOpen = entriesOpenToOthers(secrets, manifest.secrets.recipients).length > 0;
+  const advice = isOpen ? ' Whoever was removed can still read the old values in Git, so replace them too.' : '';
+  return [
+    {
+      level: 'error',
+      code: 'other-recipients',
+      subject: `${entries.length === 1 ? 'secret' : 'secrets'} ${listed(entries, 5)}`,
+      message: `${entries.length === 1 ? 'is' : 'are'} encrypted to other recipients than the manifest's.`,
+      hint: `Run \`yusetu secrets rekey\`.${advice}`,
+    },
+  ];
+}
+
+function unused(uses: Use[], entries: string[]): Finding[] {
+  const named = secretsNamedBy(uses);
+  const idle = new Set(entries.map((entry) => parseEntry(entry).name).filter((name) => !named.has(name)));
+  return [...idle].map((name) => ({
+    level: 'warning',
+    code: 'unused-secret',
+    subject: `secret ${name}`,
+    message: 'is set, but nothing uses it.',
+    hint: `Refer to it as \${secret:${name}}, or run \`yusetu secrets remove ${name}\`.`,
+  }));
+}

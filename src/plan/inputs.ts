@@ -1,0 +1,33 @@
+import { readText } from '../base/files.js';
+import type { Project } from '../base/project.js';
+import { MAX_YAML_BYTES } from '../base/yaml/parse.js';
+import { MAX_LOCK_BYTES } from '../lock/read.js';
+import { readManifest } from '../manifest/read.js';
+import type { Manifest } from '../manifest/schema.js';
+import { parseSecretsFile, type SecretsFile } from '../secrets/file.js';
+import { type Previous, readPrevious } from './compile/previous.js';
+import { maskManifest } from './credentials.js';
+import type { Path } from './json.js';
+
+/** A project's files, each read once. */
+export interface Inputs {
+  project: Project;
+  /** With credentials in clear masked. */
+  manifest: Manifest;
+  /** Where the manifest has a credential in clear. */
+  exposed: Path[];
+  secretsText: string | undefined;
+  secrets: SecretsFile;
+  lockText: string | undefined;
+  previous: Previous;
+}
+
+export async function readInputs(project: Project): Promise<Inputs> {
+  // The lock comes first: if another command edits the project meanwhile, saving notices that the lock has changed.
+  const lockText = await readText(project.lockPath, MAX_LOCK_BYTES);
+  const { manifest, exposed } = maskManifest(await readManifest(project));
+  const secretsText = await readText(project.secretsPath, MAX_YAML_BYTES);
+  const secrets = parseSecretsFile(secretsText ?? '', project.secretsPath);
+  const previous = await readPrevious(project, lockText, manifest);
+  return { project, manifest, exposed, secretsText, secrets, lockText, previous };
+}

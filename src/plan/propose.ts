@@ -1,0 +1,109 @@
+import { YusetuError } from '../base/errors.js';
+import { printableLine } from '../base/printable.js';
+import type { Project } from '../base/project.js';
+import { own } from '../base/records.js';
+import { secretDigests } from '../secrets/file.js';
+import { readBase } from './base/base.js';
+import { type Compiled, type CompileOptions, compile, type Selection } from './compile/compile.js';
+import { type Draft, draftLock } from './compile/draft.js';
+import { maskLock } from './credentials.js';
+import { anyChanges, diffLocks } from './diff/diff.js';
+import { highestFirst } from './diff/fields.js';
+import { accessFindings } from './findings/access.js';
+import { conflictFindings, pinFindings, staleFindings, uncheckedFindings } from './findings/lock.js';
+import { secretFindings } from './findings/secrets.js';
+import { serverFindings } from './findings/servers.js';
+import { type Inputs, readInputs } from './inputs.js';
+import type { Finding, Plan } from './schema.js';
+import type { Snapshot } from './snapshot.js';
+import { differencesFrom } from './stale.js';
+import { counted, listed } from './words.js';
+
+export interface PlanOptions extends CompileOptions {
+  /** A Git revision or a gateway's address to compare with, instead of the lock. */
+  base?: string;
+  /** A lock that is out of date is an error. */
+  locked: boolean;
+}
+
+/** A plan, and what carrying it out would write. */
+export interface Proposal {
+  inputs: Inputs;
+  next: Snapshot;
+  plan: Plan;
+}
+
+/** Reads the project, works out the next lock, and describes the step to it. Writes none of the project's files. */
+export async function propose(project: Project, options: PlanOptions): Promise<Proposal> {
+  const inputs = await readInputs(project);
+  const { manifest, previous } = inputs;
+  for (const selection of [options.refresh, options.upgrade]) checkSelection(selection, inputs);
+  const draft = draftLock(manifest, secretDigests(inputs.secrets), previous.servers);
+  for (const name of previous.unconfirmed) if (own(manifest.servers, name)?.enabled) draft.pending.add(name);
+
+  const problems = [...secretFindings(inputs, draft.lock), ...pinFindings(inputs, options.upgrade)];
+  const staysOffline = options.base !== undefined || options.locked || problems.some(isError);
+  const next = staysOffline ? asDrafted(inputs, draft) : await compile(inputs, draft, options);
+
+  const base = options.base === undefined ? undefined : await readBase(project, options.base, next.lock);
+  const { lock, pinFiles } = base ?? previous;
+  const before = { lock: maskLock(lock), pinFiles };
+  const changes = diffLocks(before, next, next.pending);
+  const stale = base || options.locked ? staleness(inputs, draft) : [];
+  const findings = [
+    ...problems,
+    ...staleFindings(stale, options.locked ? 'error' : 'warning'),
+    ...conflictFindings(inputs),
+    ...(base?.findings ?? []),
+    ...uncheckedFindings(next.unchecked),
+    ...serverFindings(before.lock, next.lock, changes.servers),
+    ...accessFindings(next.lock, next.pending, Date.now()),
+  ];
+  const hasChanges = anyChanges(changes) || stale.length > 0 || previous.state !== 'whole';
+  const plan: Plan = {
+    planVersion: 1,
+    hasChanges,
+    base: base?.name,
+    findings: highestFirst(findings, urgency),
+    ...changes,
+  };
+  return { inputs, next, plan };
+}
+
+/** Throws if a plan has errors. It repeats them, for whoever sees only stderr. */
+export function refuseErrors({ findings }: Plan): void {
+  const errors = findings.filter(isError).map(({ subject, message, hint }) => [subject, message, hint ?? ''].join(' '));
+  if (errors.length === 0) return;
+  const more = errors.length > 1 ? `\nThe plan has ${counted(errors.length - 1, 'more error')}.` : '';
+  throw new YusetuError('PLAN_ERRORS', `${printableLine(errors[0] ?? '').trimEnd()}${more}`);
+}
+
+function isError({ level }: Finding): boolean {
+  return level === 'error';
+}
+
+function checkSelection(selection: Selection, { manifest: { servers } }: Inputs): void {
+  for (const name of selection === 'all' ? [] : selection) {
+    const spec = own(servers, name);
+    if (spec?.enabled) continue;
+    throw new YusetuError('UNKNOWN_SERVER', spec ? `Server ${name} is disabled.` : `There is no server ${name}.`, {
+      hint: spec
+        ? 'Set `enabled: true` first.'
+        : `The manifest has ${listed(Object.keys(servers).sort(), 20) || 'none'}.`,
+    });
+  }
+}
+
+function asDrafted({ previous }: Inputs, draft: Draft): Compiled {
+  return { ...draft, pinFiles: previous.pinFiles, unchecked: new Map() };
+}
+
+function staleness({ previous }: Inputs, draft: Draft): string[] {
+  if (previous.state === 'missing') return ['there is no lock'];
+  if (previous.state === 'conflicted') return ['it has merge conflict markers'];
+  return differencesFrom(maskLock(previous.lock), draft);
+}
+
+function urgency({ level, standing }: Finding): number {
+  return { error: 2, warning: 1, note: 0 }[level] - (standing ? 2 : 0);
+}

@@ -1,0 +1,127 @@
+import type { AccessChange, EntryChange, Grant, Holder, ToolListChange } from '../schema.js';
+import { counted, grouped, listed } from '../words.js';
+import { fieldLines } from './fields.js';
+import { asDetail, type Line, line, SIGNS, type Span, toned } from './lines.js';
+
+/** More names than this go on a line of their own, under their count. */
+const MOST_INLINE = 4;
+
+/** A change to more servers than this is summed up, and its parts are detail. */
+const MOST_GRANTS = 12;
+
+export function accessLines(access: AccessChange[], toolLists: ToolListChange[]): Line[] {
+  return [
+    ...access.flatMap(({ holders, gains }) => grantLines('+', holders, gains)),
+    ...toolLists.flatMap(modeLines),
+    ...access.flatMap(({ holders, loses }) => grantLines('-', holders, loses)),
+  ];
+}
+
+export function entryLines(kind: string, changes: EntryChange[]): Line[] {
+  return changes.flatMap(({ name, action, fields }) => [
+    line(SIGNS[action], 0, `${kind} `, toned('strong', name)),
+    ...fields.flatMap((field) => fieldLines(field, 1)),
+  ]);
+}
+
+/** A table of what each holder's client is given. */
+export function toolListLines(changes: ToolListChange[]): Line[] {
+  if (changes.length === 0) return [];
+  const rows = changes.map(({ holder, before, after }) => {
+    const column = (show: (list: NonNullable<typeof before>) => string): string =>
+      [...new Set([before, after].flatMap((list) => (list ? show(list) : [])))].join(' → ');
+    const cells = [
+      column(({ mode }) => mode),
+      column(({ tools }) => grouped(tools)),
+      column(({ tokens }) => grouped(tokens)),
+    ];
+    const remark = after?.mode === 'meta' ? ' if listed directly' : '';
+    return {
+      sign: SIGNS[!before ? 'added' : after ? 'changed' : 'removed'],
+      cells: [nameOf(holder), ...cells],
+      remark,
+    };
+  });
+  const header = ['', 'mode', 'tools', 'tokens (estimate)'];
+  const widths = header.map((title, index) =>
+    rows.reduce((width, { cells }) => Math.max(width, cells[index]?.length ?? 0), title.length),
+  );
+  const aligned = (cells: string[]): string =>
+    cells
+      .map((cell, i) => cell.padEnd(widths[i] ?? 0))
+      .join('  ')
+      .trimEnd();
+  return [
+    line(' ', 0, toned('faint', aligned(header))),
+    ...rows.map(({ sign, cells, remark }) => line(sign, 0, aligned(cells), toned('faint', remark))),
+  ];
+}
+
+function grantLines(sign: '+' | '-', holders: Holder[], grants: Grant[]): Line[] {
+  const verb = `${sign === '+' ? 'gain' : 'lose'}${holders.length === 1 ? 's' : ''}`;
+  const start = (...spans: Span[]): Line => line(sign, 0, toned('strong', namesOf(holders)), ` ${verb} `, ...spans);
+  const through = (groups: string[]): Span =>
+    toned(
+      'faint',
+      `, ${sign === '+' ? 'through' : 'held through'} ${groups.length === 1 ? 'group' : 'groups'} ${listed(groups)}`,
+    );
+  if (grants.length <= MOST_GRANTS && (holders.length <= MOST_INLINE || grants.length === 1)) {
+    return grants.flatMap((grant) => [start(summaryOf(grant), through(grant.groups)), ...namesUnder(sign, grant, 1)]);
+  }
+  const tools = grants.reduce((total, grant) => total + grant.tools.length, 0);
+  const servers = new Set(grants.map(({ server }) => server));
+  const parts = grants.flatMap((grant) => [
+    line(sign, 1, summaryOf(grant), through(grant.groups)),
+    ...namesUnder(sign, grant, 2),
+  ]);
+  return [
+    start(`${counted(tools, 'tool')} of ${counted(servers.size, 'server')}:`),
+    ...(grants.length > MOST_GRANTS ? asDetail(parts) : parts),
+  ];
+}
+
+function summaryOf({ server, tools, prompts, whole }: Grant): string {
+  const names = [...tools, ...prompts.map((prompt) => `prompt ${prompt}`)];
+  const counts = [
+    ...(tools.length > 0 ? [counted(tools.length, 'tool')] : []),
+    ...(prompts.length > 0 ? [counted(prompts.length, 'prompt')] : []),
+  ];
+  const what = names.length > MOST_INLINE ? listed(counts) : listed(names);
+  if (whole) return `server ${server}${what ? ` (${what})` : ''}`;
+  return names.length > MOST_INLINE ? `${what} of ${server}` : what;
+}
+
+function namesUnder(sign: '+' | '-', { tools, prompts }: Grant, depth: number): Line[] {
+  const names = [...tools, ...prompts];
+  return names.length > MOST_INLINE ? asDetail([line(sign, depth, toned('faint', names.join(', ')))]) : [];
+}
+
+/** In meta mode a client sees one tool for all calls, so what its user approved tool by tool no longer applies. */
+function modeLines({ holder, before, after, automatic }: ToolListChange): Line[] {
+  if (!after || after.mode === (before?.mode ?? 'direct') || !automatic) return [];
+  const effect =
+    after.mode === 'meta'
+      ? 'its client will approve yusetu_call as a whole, not each tool'
+      : 'its client will see, and ask about, each tool';
+  const move = `${before ? 'moves into' : 'starts in'} ${after.mode} mode`;
+  return [
+    line(
+      '!',
+      0,
+      toned('strong', nameOf(holder)),
+      ' ',
+      toned('caution', move),
+      ` at ${counted(after.tools, 'tool')}: ${effect}`,
+    ),
+  ];
+}
+
+function namesOf(holders: Holder[]): string {
+  const keys = holders.filter(({ kind }) => kind === 'key').map(({ name }) => name);
+  if (keys.length < 2 || keys.length < holders.length) return listed(holders.map(nameOf));
+  return `keys ${listed(keys)}`;
+}
+
+function nameOf({ kind, name }: Holder): string {
+  return kind === 'key' ? `key ${name}` : name;
+}

@@ -1,0 +1,80 @@
+import { isRecord } from '../../base/records.js';
+import { type JsonObject, textField } from '../../protocol/definitions.js';
+import { formatPath, visitStrings } from '../json.js';
+import type { DefinitionChange, ServerChange } from '../schema.js';
+import { counted, listed } from '../words.js';
+import { fieldLines } from './fields.js';
+import { asDetail, type Line, line, SIGNS, toned } from './lines.js';
+
+/** A title, format or default shorter than this is a label. A longer one could be a sentence, so it is shown. */
+const LABEL_LENGTH = 48;
+
+const HINTS = { readOnlyHint: 'read-only', destructiveHint: 'destructive', openWorldHint: 'open world' };
+
+/** All that a model would be told differently by one server. */
+export function definitionLines({ action, instructions, definitions }: ServerChange): Line[] {
+  if (action === 'removed') return removalLines(definitions);
+  const told = instructions ? fieldLines(instructions, 0) : [];
+  return [
+    ...told.map((one) => ({ ...one, detail: one.quoted && action === 'added' })),
+    ...definitions.flatMap(changeLines),
+  ];
+}
+
+function removalLines(definitions: DefinitionChange[]): Line[] {
+  return [...new Set(definitions.map(({ kind }) => kind))].flatMap((kind) => {
+    const names = definitions.filter((definition) => definition.kind === kind).map(({ name }) => name);
+    return [line('-', 0, counted(names.length, kind)), ...asDetail([line('-', 1, toned('faint', listed(names)))])];
+  });
+}
+
+function changeLines({ kind, name, action, fields, definition, blocked }: DefinitionChange): Line[] {
+  const tags = [...(blocked ? ['blocked'] : []), ...(definition ? hintsOf(definition) : [])];
+  const heading = line(
+    SIGNS[action],
+    0,
+    `${kind} `,
+    toned('strong', name),
+    definition && kind !== 'resource template' ? `(${parametersOf(definition).join(', ')})` : '',
+    toned(
+      tags.includes('destructive') && !blocked ? 'caution' : 'faint',
+      tags.length > 0 ? `  ${tags.join(', ')}` : '',
+    ),
+  );
+  const body = definition ? asDetail(proseOf(definition)) : fields.flatMap((field) => fieldLines(field, 1));
+  return [heading, ...body];
+}
+
+function hintsOf({ annotations }: JsonObject): string[] {
+  if (!isRecord(annotations)) return [];
+  return Object.entries(HINTS).flatMap(([hint, tag]) => (annotations[hint] === true ? tag : []));
+}
+
+/** A tool's inputs or a prompt's arguments, with `?` after those that may be left out. */
+function parametersOf({ inputSchema, arguments: promptArguments }: JsonObject): string[] {
+  if (Array.isArray(promptArguments)) {
+    return promptArguments.filter(isRecord).map((one) => `${textField(one, 'name')}${one.required ? '' : '?'}`);
+  }
+  if (!isRecord(inputSchema) || !isRecord(inputSchema.properties)) return [];
+  const required = new Set(Array.isArray(inputSchema.required) ? inputSchema.required : []);
+  return Object.keys(inputSchema.properties).map((name) => (required.has(name) ? name : `${name}?`));
+}
+
+/** Every sentence of a new definition, wherever in it the sentence is: a model reads them all. */
+function proseOf(definition: JsonObject): Line[] {
+  const quote = (label: string, text: string): Line => ({
+    sign: '+',
+    depth: 1,
+    spans: [toned('faint', label), text.trim()],
+    quoted: true,
+  });
+  const description = textField(definition, 'description');
+  const lines = description.trim() ? [quote('', description)] : [];
+  visitStrings(definition, (text, path) => {
+    const isProse = path.at(-1) === 'description' ? path.length > 1 && text.trim() : text.length > LABEL_LENGTH;
+    if (!isProse || (path[0] === 'icons' && path.at(-1) === 'src')) return;
+    const label = formatPath(path).replace(/^inputSchema\.properties\.|properties\.|\.description$/g, '');
+    lines.push(quote(`${label}: `, text));
+  });
+  return lines;
+}

@@ -1,0 +1,90 @@
+import { type Dirent, lstatSync } from 'node:fs';
+import { readdir, rm, rmdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { codeOf, YusetuError } from '../base/errors.js';
+import { readText, withUnixNewlines, writeIfChanged } from '../base/files.js';
+import type { Project } from '../base/project.js';
+import { own } from '../base/records.js';
+import { withProjectLock } from '../lock/exclusive.js';
+import { pinFileDigest, pinFilePath, stagedPinPath, stagingDir } from '../lock/pins.js';
+import type { PinFiles } from '../lock/schema.js';
+import { serializeLock, writeLock } from '../lock/write.js';
+import type { Proposal } from './propose.js';
+import type { Snapshot } from './snapshot.js';
+
+/**
+ * Writes what a plan showed. Replacing the lock is the one step that counts: before it the old pin files are
+ * untouched, and after it the new ones can be read where they were staged, so a kill at any moment leaves a whole.
+ */
+export function saveProposal({ inputs, next, plan }: Proposal): Promise<void> {
+  const { project } = inputs;
+  return withProjectLock(project, async () => {
+    const current = await readText(project.lockPath);
+    // Another apply may have come to the same result. Anything else, such as a revoked key, must not be undone.
+    if (current !== inputs.lockText && current !== serializeLock(next.lock)) {
+      throw new YusetuError(
+        'LOCK_CHANGED',
+        `${project.lockPath} changed while this apply ran, so nothing was written.`,
+        {
+          hint: 'Run it again.',
+        },
+      );
+    }
+    await refuseLinks(project);
+    const unsaved = await unsavedFiles(project, next);
+    for (const text of unsaved.values()) await writeIfChanged(stagedPinPath(project, pinFileDigest(text)), text);
+    if (plan.hasChanges) await writeLock(project, next.lock);
+    for (const [path, text] of unsaved) await writeIfChanged(path, text);
+    await removeStaleFiles(project, next.pinFiles);
+    await rm(stagingDir(project), { recursive: true, force: true });
+  });
+}
+
+/** A branch can bring a link, and writing or tidying through it would reach files outside the project. */
+async function refuseLinks({ pinsDir }: Project): Promise<void> {
+  const isLink = lstatSync(pinsDir, { throwIfNoEntry: false })?.isSymbolicLink();
+  const link = isLink ? pinsDir : await findLink(pinsDir);
+  if (link) throw new YusetuError('PIN_LINK', `${link} is a symbolic link.`, { hint: 'Remove it, then apply again.' });
+}
+
+async function findLink(folder: string): Promise<string | undefined> {
+  for (const entry of await entriesOf(folder)) {
+    const path = join(folder, entry.name);
+    const link = entry.isSymbolicLink() ? path : entry.isDirectory() && (await findLink(path));
+    if (link) return link;
+  }
+  return undefined;
+}
+
+/** The text of each pin file that is not yet in its place, by path. */
+async function unsavedFiles(project: Project, { pinFiles }: Snapshot): Promise<Map<string, string>> {
+  const unsaved = new Map<string, string>();
+  for (const [server, files] of pinFiles) {
+    for (const [name, text] of Object.entries(files)) {
+      const path = pinFilePath(project, server, name);
+      const saved = await readText(path);
+      if (saved === undefined || withUnixNewlines(saved) !== withUnixNewlines(text)) unsaved.set(path, text);
+    }
+  }
+  return unsaved;
+}
+
+/** Only the servers' folders are ours: a README beside them stays. */
+async function removeStaleFiles({ pinsDir }: Project, pinFiles: Map<string, PinFiles>): Promise<void> {
+  for (const folder of (await entriesOf(pinsDir)).filter((entry) => entry.isDirectory())) {
+    const path = join(pinsDir, folder.name);
+    const entries = await entriesOf(path);
+    const stale = entries.filter((entry) => entry.isFile() && own(pinFiles.get(folder.name), entry.name) === undefined);
+    for (const { name } of stale) await rm(join(path, name));
+    if (stale.length === entries.length) await rmdir(path);
+  }
+}
+
+async function entriesOf(folder: string): Promise<Dirent[]> {
+  try {
+    return await readdir(folder, { withFileTypes: true });
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return [];
+    throw error;
+  }
+}

@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import type { Project } from '../base/project.js';
+import type { Lock } from '../lock/schema.js';
+import { canonicalLock } from '../lock/write.js';
+import { readManifest } from '../manifest/read.js';
+import { stringifyExact } from '../protocol/exact.js';
+import { readSecretsFile, secretDigests } from '../secrets/file.js';
+import { type Draft, draftLock } from './compile/draft.js';
+import { maskLock, maskManifest } from './credentials.js';
+import { diffEntries, diffFields } from './diff/fields.js';
+import type { Action, FieldChange } from './schema.js';
+import { clipped, listed } from './words.js';
+
+/** What the manifest and the secrets file say that this lock does not, a phrase each. Empty with no manifest. */
+export async function pendingChanges(project: Project, lock: Lock): Promise<string[]> {
+  if (!existsSync(project.manifestPath)) return [];
+  const { manifest } = maskManifest(await readManifest(project));
+  const digests = secretDigests(await readSecretsFile(project));
+  const current = maskLock(canonicalLock(lock));
+  return differencesFrom(current, draftLock(manifest, digests, current.servers));
+}
+
+/** How a lock differs from its own draft. The two share pins and definitions, so only settings can differ. */
+export function differencesFrom(lock: Lock, { lock: next, pending }: Draft): string[] {
+  const entries = <T>(kind: string, part: (lock: Lock) => Record<string, T>): string[] =>
+    diffEntries(part(lock), part(next)).map(({ name, action, fields }) => `${kind} ${name} ${how(action, fields)}`);
+  const settings = diffFields(settingsOf(lock), settingsOf(next));
+  const servers = entries('server', ({ servers }) =>
+    Object.fromEntries(
+      Object.entries(servers).map(([name, { spec, discoveredWith }]) => [name, { ...spec, discoveredWith }]),
+    ),
+  );
+  return [
+    ...(settings.length > 0 ? [`the gateway ${how('changed', settings)}`] : []),
+    ...(servers.length > 0 ? servers : [...pending].map((name) => `server ${name} has yet to run`)),
+    ...entries('key', ({ keys }) => keys),
+    ...entries('group', ({ groups }) => groups),
+    ...entries('secret', ({ secrets }) => secrets),
+    ...entries('recipient', ({ recipients }) => Object.fromEntries(recipients.map((recipient) => [recipient, true]))),
+  ];
+}
+
+function settingsOf({ gateway, registry }: Lock): object {
+  return { ...gateway, registry };
+}
+
+function how(action: Action, fields: FieldChange[]): string {
+  if (action === 'added') return 'is not in the lock';
+  if (action === 'removed') return 'is only in the lock';
+  const values = fields.map(({ path, before }) => {
+    if (path === '') return 'another value';
+    return before === undefined ? `no ${path}` : `${path} ${clipped(stringifyExact(before), 80)}`;
+  });
+  return `has ${listed(values, 4)} in the lock`;
+}
