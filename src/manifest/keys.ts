@@ -6,6 +6,7 @@ import { own } from '../base/records.js';
 import { parseDuration } from '../base/units.js';
 import { didYouMean } from '../base/yaml/problems.js';
 import { withProjectLock } from '../lock/exclusive.js';
+import { readLock } from '../lock/read.js';
 import type { Key } from '../lock/schema.js';
 import { editManifest } from './edit.js';
 import { readManifest } from './read.js';
@@ -59,8 +60,11 @@ export function rotateKey(project: Project, name: string, rotation: Rotation): P
       });
     }
     const made = newKey(rotation.hash);
-    const end = overlapEnd(rotation.overlap, old.expires);
-    const previous = hasPassed(end) ? undefined : { hash: old.hash, expires: end };
+    // If the last rotation was never applied, clients still hold the key before it.
+    const lockedHash = own((await readLock(project))?.keys, name)?.hash;
+    const inUse = old.previous && old.previous.hash === lockedHash ? old.previous : old;
+    const end = overlapEnd(rotation.overlap, inUse.expires);
+    const previous = hasPassed(end) ? undefined : { hash: inUse.hash, expires: end };
     const changes = Object.entries({ hash: made.hash, previous, expires });
     await editManifest(
       project,

@@ -23,6 +23,11 @@ export async function readSecretsFile(project: Project): Promise<SecretsFile> {
 /** `origin` names the text in errors. */
 export function parseSecretsFile(text: string, origin: string): SecretsFile {
   if (text.trim() === '') return { version: 1, secrets: {} };
+  if (/^<{7} /m.test(text)) {
+    throw new YusetuError('SECRETS_CONFLICT', `${origin} has merge conflict markers.`, {
+      hint: 'Run `yusetu secrets merge` to keep the entries of both sides.',
+    });
+  }
   const file = parseYaml(text, origin);
   const value = readValue(file.root, SECRETS_SHAPE);
   const validate = validatorFor<SecretsFile>('secrets');

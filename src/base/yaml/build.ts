@@ -84,7 +84,8 @@ function buildValue(
     const span = length > 0 ? { start, end: start + length } : { start: emptyAt, end: emptyAt };
     return { kind: 'scalar', value: source.value, text: source.source, ...span };
   }
-  const items = source.items.map((item, index) => build(builder, item, [...path, index], item.range[0]));
+  const afterDash = (item: ParsedNode): number => builder.text.slice(0, item.range[0]).trimEnd().length;
+  const items = source.items.map((item, index) => build(builder, item, [...path, index], afterDash(item)));
   const flow = Boolean(source.flow);
   return { kind: 'list', flow, items, start, end: flow ? end : (items.at(-1)?.end ?? end) };
 }

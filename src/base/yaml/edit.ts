@@ -19,7 +19,10 @@ export function editYaml(text: string, origin: string, shape: Shape, edits: read
   const before = readValue(root, shape);
   const after = readValue(root, shape);
   for (const edit of edits) change(after, edit, origin);
-  const edited = applySplices(text, splicesFor(text, root, before, after));
+  const sections = Object.entries(shape.properties ?? {}).flatMap(([name, { type }]) =>
+    type?.includes('object') ? name : [],
+  );
+  const edited = applySplices(text, splicesFor(text, root, before, after, sections));
   if (means(edited, shape, after)) return edited;
   const fields = edits.map((edit) => formatPath(edit.path)).join(', ');
   throw new YusetuError('CANNOT_EDIT', `Cannot change ${fields} in ${origin} without changing something else.`, {

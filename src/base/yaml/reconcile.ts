@@ -15,11 +15,19 @@ import { childrenOf, type ListNode, type MapNode, type YamlNode } from './tree.j
 interface Reconciler extends Draft {
   /** Nodes that no longer mean what they did. An alias to one is written out, so that it keeps its meaning. */
   altered: Set<YamlNode>;
+  /** The top-level fields that the schema knows as maps. */
+  sections: string[];
 }
 
 /** The smallest changes to a text that means `before` that make it mean `after`. */
-export function splicesFor(text: string, root: YamlNode, before: unknown, after: unknown): Splice[] {
-  const draft = { ...draftOf(text, root), altered: new Set<YamlNode>() };
+export function splicesFor(
+  text: string,
+  root: YamlNode,
+  before: unknown,
+  after: unknown,
+  sections: string[],
+): Splice[] {
+  const draft = { ...draftOf(text, root), altered: new Set<YamlNode>(), sections };
   reconcile(draft, { node: root, depth: 0, inFlow: false }, before, after);
   return draft.splices;
 }
@@ -66,7 +74,8 @@ function reconcileMap(
   if (!canRearrange(draft, place, node, stays, additions)) return false;
 
   for (const [index, pair] of node.pairs.entries()) {
-    const inner = { node: pair.value, pair, depth: place.depth + 1, inFlow: node.flow };
+    const mayBeBare = place.depth === 0 && draft.sections.includes(pair.name);
+    const inner = { node: pair.value, pair, depth: place.depth + 1, inFlow: node.flow, mayBeBare };
     if (!stays[index]) discard(draft, pair.value);
     else if (!pair.isMerge && node.members.get(pair.name) === pair) {
       reconcile(draft, inner, before[pair.name], after[pair.name]);

@@ -3,11 +3,11 @@ import { didYouMean, type Problem } from './problems.js';
 import type { FieldPath } from './tree.js';
 import type { Shape } from './value.js';
 
-const TYPE_NAMES: Record<string, string> = {
+const TYPE_NAMES: Record<string, string | string[]> = {
   string: 'text',
   integer: 'a whole number',
   number: 'a number',
-  boolean: 'true or false',
+  boolean: ['true', 'false'],
   array: 'a list',
   object: 'a map',
 };
@@ -30,14 +30,23 @@ export function schemaProblems(errors: ErrorObject[], value: unknown): Problem[]
     telling.flatMap((error) => [error.instancePath, error.instancePath.replace(/\/[^/]*$/, '')]),
   );
   const unions = errors.filter((error) => error.keyword === 'anyOf' && !explained.has(error.instancePath));
-  return [...telling, ...unions].map((error) => describe(error, pathOf(error.instancePath, value)));
+  const unionAt = new Map(
+    errors.filter((error) => error.keyword === 'anyOf').map((error) => [error.instancePath, error]),
+  );
+  return [...telling, ...unions].map((error) =>
+    describe(
+      error,
+      pathOf(error.instancePath, value),
+      unionAt.get(error.instancePath)?.parentSchema as Shape | undefined,
+    ),
+  );
 }
 
 function isWrongType(error: ErrorObject): boolean {
   return error.keyword === 'type';
 }
 
-function describe(error: ErrorObject, path: FieldPath): Problem {
+function describe(error: ErrorObject, path: FieldPath, union: Shape | undefined): Problem {
   const shape = error.parentSchema as Shape;
   const { params } = error;
   switch (error.keyword) {
@@ -59,7 +68,7 @@ function describe(error: ErrorObject, path: FieldPath): Problem {
     }
     case 'enum': {
       const guess = didYouMean(String(error.data), params.allowedValues.map(String));
-      return { path, cause: `It must be ${alternatives(params.allowedValues)}.`, fix: guess ?? 'Choose one of them.' };
+      return { path, cause: expectation(union ?? shape), fix: guess ?? 'Choose one of them.' };
     }
     case 'const':
       return { path, cause: `It must be ${params.allowedValue}.`, fix: 'Change it, or upgrade Yūsetu.' };
@@ -85,12 +94,19 @@ function describe(error: ErrorObject, path: FieldPath): Problem {
 function describeWrongType(given: unknown, shape: Shape): Pick<Problem, 'cause' | 'fix'> {
   if (given === null) return { cause: 'It has no value.', fix: 'Give it one ("" is empty text), or remove it.' };
   const types = (shape.anyOf ?? [shape]).flatMap((branch) => branch.type ?? []);
-  const cause = `It must be ${alternatives(types.flatMap((type) => TYPE_NAMES[type] ?? []))}.`;
+  const cause = expectation(shape);
   if (types.includes('array')) return { cause, fix: 'Write it like [first, second].' };
   if (types.includes('boolean')) return { cause, fix: 'Write true or false, without quotes.' };
   if (types.includes('object')) return { cause, fix: 'Write "name: value" lines, indented under it.' };
   if (types.includes('string')) return { cause, fix: 'Write one value; text that holds [, { or ": " needs quotes.' };
   return { cause, fix: 'Write digits, without quotes.' };
+}
+
+function expectation(shape: Shape): string {
+  const choices = (shape.anyOf ?? [shape]).flatMap(
+    (branch) => branch.enum ?? [branch.type].flat().flatMap((type) => TYPE_NAMES[type ?? ''] ?? []),
+  );
+  return `It must be ${alternatives(choices)}.`;
 }
 
 function alternatives(values: unknown[]): string {

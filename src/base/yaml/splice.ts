@@ -21,6 +21,8 @@ export interface Place {
   pair?: Pair;
   depth: number;
   inFlow: boolean;
+  /** Whether it is read as an empty map when nothing is written under its name. */
+  mayBeBare?: boolean;
 }
 
 /** A map of one pair or a list of one item, to go in front of the entry at `index`. */
@@ -45,7 +47,9 @@ export function applySplices(text: string, splices: Splice[]): string {
     edited += text.slice(position, splice.start) + splice.text.replaceAll('\n', newline);
     position = Math.max(position, splice.end);
   }
-  return edited + text.slice(position);
+  edited += text.slice(position);
+  // A line comes and goes with the newline before it, which the first line lacks.
+  return text.startsWith(newline) ? edited : edited.replace(/^\r?\n/, '');
 }
 
 /** Writes a value in place of a node, in the node's style where that can hold it. */
@@ -79,8 +83,7 @@ export function canRearrange(
   if (additions.length === 0 && !stays.includes(false)) return true;
   if (node.flow) return stays.includes(true) && /[[{]/.test(draft.text.charAt(node.start));
   const startsItsLine = draft.text.slice(lineStart(draft.text, node.start), node.start).trim() === '';
-  // A section may be left bare, with its comments; anything deeper needs `{}` or `[]` to stay what it is.
-  return startsItsLine && (stays.includes(true) || additions.length > 0 || place.depth === 1);
+  return startsItsLine && (stays.includes(true) || additions.length > 0 || place.mayBeBare === true);
 }
 
 export function rearrange(draft: Draft, node: Collection, stays: boolean[], additions: Addition[]): void {

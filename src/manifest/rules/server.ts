@@ -6,8 +6,9 @@ import { parseHostRule } from '../../engine/egress/rules.js';
 import { containerPath, parseMount } from '../../engine/mounts/parse.js';
 import type { ServerSpec } from '../../lock/schema.js';
 import { isolationOf, SOURCE_FIELDS, type SourceKind, sourceKind } from '../../lock/source.js';
+import { transportOf } from '../../sources/git/address.js';
 import { oauthProblems } from './oauth.js';
-import { gitUrlProblems, urlProblems } from './url.js';
+import { urlProblems } from './url.js';
 
 type Field = keyof ServerSpec;
 
@@ -34,7 +35,7 @@ export function* serverProblems(spec: ServerSpec): Generator<Problem> {
     yield { path: [], cause: 'This server has no source.', fix: `Add one of ${SOURCE_FIELDS.join(', ')} or command.` };
   } else yield* misplacedFields(spec);
 
-  if (spec.git) yield* gitUrlProblems(['git'], spec.git);
+  if (spec.git) yield* refusalOf(['git'], spec.git, transportOf);
   if (spec.url) yield* urlProblems(['url'], spec.url);
   if (spec.builtin && !spec.with) {
     yield {
@@ -81,17 +82,18 @@ function* misplacedFields(spec: ServerSpec): Generator<Problem> {
 
 function* containerProblems({ network, mounts = [], volume }: ServerSpec): Generator<Problem> {
   for (const [index, host] of Array.isArray(network) ? network.entries() : []) {
-    yield* refusalOf(['network', index], () => parseHostRule(host));
+    yield* refusalOf(['network', index], host, parseHostRule);
   }
-  for (const [index, mount] of mounts.entries()) yield* refusalOf(['mounts', index], () => parseMount(mount));
-  if (volume !== undefined) yield* refusalOf(['volume'], () => containerPath(volume));
+  for (const [index, mount] of mounts.entries()) yield* refusalOf(['mounts', index], mount, parseMount);
+  if (volume !== undefined) yield* refusalOf(['volume'], volume, containerPath);
 }
 
-function* refusalOf(path: FieldPath, parse: () => unknown): Generator<Problem> {
+/** What the code that will use a value has against it, less the value, which may hold a credential. */
+function* refusalOf(path: FieldPath, text: string, parse: (text: string) => unknown): Generator<Problem> {
   try {
-    parse();
+    parse(text);
   } catch (error) {
     if (!(error instanceof YusetuError)) throw error;
-    yield { path, cause: error.message, fix: error.hint ?? 'Change it.' };
+    yield { path, cause: error.message.replace(`"${text}" is`, 'This is'), fix: error.hint ?? 'Change it.' };
   }
 }

@@ -14,11 +14,3 @@ export function* urlProblems(path: FieldPath, url: string): Generator<Problem> {
     yield { path, cause: 'This is not an HTTP address.', fix: 'Write it like https://example.com/mcp.' };
   }
 }
-
-/** A user name alone is common in the addresses that Git hosts hand out; a long one is a token. */
-export function* gitUrlProblems(path: FieldPath, url: string): Generator<Problem> {
-  const [, scheme = '', user = ''] = url.match(/^([a-z+]+):\/\/([^/]*)@/i) ?? [];
-  if (!user.includes(':') && !(/^https?$/i.test(scheme) && user.length >= 20)) return;
-  const fix = 'Take it out of the URL, run `yusetu secrets set GIT_TOKEN`, and add "token: ${secret:GIT_TOKEN}".';
-  yield { path, cause: 'The URL holds a credential.', fix };
-}
