@@ -8,10 +8,13 @@ type Charge = number | string;
 
 const SWEEP = fileURLToPath(new URL('./sweep.js', import.meta.url));
 
-/** Waits in a shell, which costs a fraction of a second Node, and starts the sweep only if something was left. */
+/**
+ * Waits in a shell, which needs far less memory than another Node, and starts the sweep only if something was left. It
+ * tries twice, as a service manager signals all that remains of a unit whose main process has died.
+ */
 const WAIT = `trap '' HUP INT TERM
 while read -r line; do last=$line; done
-[ -z "$last" ] || echo "$last" | "$0" "$1"`;
+[ -z "$last" ] || echo "$last" | "$0" "$1" || echo "$last" | "$0" "$1"`;
 
 const charges = new Set<Charge>();
 let pipe: Socket | undefined;

@@ -1,0 +1,96 @@
+import { basename } from 'node:path';
+import { YusetuError } from '../base/errors.js';
+import { DEFAULT_IMAGES } from '../engine/image-names.js';
+import { isWithin } from '../engine/mounts/paths.js';
+import type { Lock } from '../lock/schema.js';
+import { sourceKind } from '../lock/source.js';
+import { referencesIn } from '../secrets/references.js';
+import type { Deployment, DeploymentRequest } from './deployment.js';
+import { enabledServers, inContainer, readinessProbe, referencesOf, serversWhere } from './needs.js';
+import { hasDependencyLock, packOwnPackage } from './own-package.js';
+import { type ProjectFiles, projectFiles } from './project-files.js';
+import { fillTemplate, pathFrom, plainPath } from './template.js';
+
+/** Where the gateway listens and keeps its data inside its image, and who it runs as. */
+export const IMAGE = { port: 8080, dataDir: '/data', user: 1000 };
+
+/** Has Python, Git, SSH and a compiler, which the slim one lacks. */
+const FULL_NODE_IMAGE = DEFAULT_IMAGES.node.replace(/-slim$/, '');
+const COPY_UV = 'COPY --from=ghcr.io/astral-sh/uv:0.12 /uv /uvx /usr/local/bin/';
+const INSTALL_DEPENDENCIES = `COPY ["package.json", "package-lock.json", "./"]
+RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --cache /tmp/npm && rm -rf /tmp/npm`;
+
+/** The gateway's image with the project baked in, which every target but systemd starts from. */
+export async function gatewayImage({
+  project,
+  lock,
+  out,
+  name,
+}: DeploymentRequest): Promise<Omit<Deployment, 'steps'>> {
+  requireServable(lock);
+  if (!isWithin(project.root, out)) {
+    throw new YusetuError('BAD_PATH', `${out} is outside the project, which is all that an image is built from.`, {
+      hint: 'Choose a folder of the project with --out.',
+    });
+  }
+  const wanted = projectFiles(project, lock);
+  const python = enabledServers(lock).some(
+    ([, { spec, pin }]) =>
+      !inContainer(spec) && (pin.runtime === 'python' || /^(uvx?|python3?)$/.test(spec.command ?? '')),
+  );
+  const slim = !python && serversWhere(lock, (spec) => spec.git).length === 0;
+  const dockerfile = fillTemplate('Dockerfile', {
+    name,
+    folder: plainPath(pathFrom(project.root, out)),
+    manifest: plainPath(basename(project.manifestPath)),
+    nodeImage: slim ? DEFAULT_IMAGES.node : FULL_NODE_IMAGE,
+    uv: python ? COPY_UV : '',
+    install: hasDependencyLock() ? 'ci' : 'install',
+    dependencies: wanted.dependencies ? INSTALL_DEPENDENCIES : '',
+    copies: wanted.entries.map((entry) => `COPY ["${entry}", "${entry}"]`).join('\n'),
+    probe: readinessProbe(lock, '127.0.0.1', 'process.env.PORT'),
+  });
+  const files = {
+    Dockerfile: dockerfile,
+    'Dockerfile.dockerignore': fillTemplate('Dockerfile.dockerignore'),
+    'yusetu.tgz': await packOwnPackage(),
+  };
+  return { files, notes: notesFor(lock, wanted) };
+}
+
+function requireServable({ gateway }: Lock): void {
+  if (gateway.auth === 'none') {
+    throw new YusetuError(
+      'NEEDS_KEYS',
+      'A gateway with `auth: none` serves only loopback, which in a container is no one.',
+      {
+        hint: 'Set `gateway.auth: keys`, run `yusetu keys add`, and apply.',
+      },
+    );
+  }
+  if (gateway.tls && referencesIn(gateway.tls.key).length === 0) {
+    throw new YusetuError('KEY_IN_IMAGE', '`gateway.tls.key` is a file, and a private key must not go into an image.', {
+      hint: `Run \`yusetu secrets set TLS_KEY < ${gateway.tls.key}\`, set it to \${secret:TLS_KEY}, and apply.`,
+    });
+  }
+}
+
+function notesFor(lock: Lock, { leftOut }: ProjectFiles): string[] {
+  const about = (names: string[], note: string): string[] => (names.length > 0 ? [`${names.join(', ')}: ${note}`] : []);
+  const needsProgram = serversWhere(
+    lock,
+    (spec) => sourceKind(spec) === 'command' && !/^(node|npm|npx|uvx?|python3|sh|bash|\..*)$/.test(spec.command ?? ''),
+  );
+  const onLoopback = serversWhere(lock, ({ url }) =>
+    /^\w+:\/\/(localhost|127\.[\d.]+|\[::1\])([:/]|$)/.test(url ?? ''),
+  );
+  const writes = serversWhere(lock, (spec) => spec.builtin === 'filesystem' && spec.with?.readOnly === false);
+  const inVault = referencesOf(lock).flatMap(({ kind, name }) => (kind === 'op' ? [name] : []));
+  return [
+    ...about(leftOut, 'not copied into the image. Mount it, or add a COPY line if it holds nothing private.'),
+    ...about(needsProgram, 'the image lacks the program in `command`. Install it in the Dockerfile.'),
+    ...about(onLoopback, "a loopback URL will lead to the gateway's own container."),
+    ...about(writes, 'the image is read-only, so mount a volume on its `root`.'),
+    ...about(inVault, 'install the 1Password CLI in the Dockerfile, and set OP_SERVICE_ACCOUNT_TOKEN.'),
+  ];
+}

@@ -1,0 +1,135 @@
+import { isIP } from 'node:net';
+import type { DeploymentRequest } from './deployment.js';
+import { IMAGE } from './image.js';
+import { memoryLimit, needsIdentity } from './needs.js';
+
+const IDENTITY_FOLDER = '/run/secrets/identity';
+
+/** One gateway keeps its database on a claim. Several share PostgreSQL, and `variables` then names it. */
+export function kubernetesResources(request: DeploymentRequest, image: string, variables: string[]): object[] {
+  const { name, replicas } = request;
+  const labels = { 'app.kubernetes.io/name': 'yusetu', 'app.kubernetes.io/instance': name };
+  const resource = (apiVersion: string, kind: string, spec: object, annotations?: object): object => ({
+    apiVersion,
+    kind,
+    metadata: { name, labels, annotations },
+    spec,
+  });
+  const selector = { matchLabels: labels };
+  const ingress = ingressOf(request);
+
+  return [
+    resource('apps/v1', 'Deployment', {
+      replicas,
+      // The claim has one writer at a time.
+      strategy: replicas > 1 ? { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 0 } } : { type: 'Recreate' },
+      selector,
+      template: { metadata: { labels }, spec: pod(request, container(request, image, variables)) },
+    }),
+    resource('v1', 'Service', {
+      selector: labels,
+      ports: [{ name: 'http', port: IMAGE.port, targetPort: 'http' }],
+      // A stateful server and a parked input request live in one gateway.
+      sessionAffinity: 'ClientIP',
+    }),
+    replicas > 1
+      ? resource('policy/v1', 'PodDisruptionBudget', { maxUnavailable: 1, selector })
+      : resource('v1', 'PersistentVolumeClaim', {
+          accessModes: ['ReadWriteOnce'],
+          resources: { requests: { storage: '5Gi' } },
+        }),
+    ...(ingress ? [resource('networking.k8s.io/v1', 'Ingress', ingress.spec, ingress.annotations)] : []),
+  ];
+}
+
+function pod({ lock, name, replicas }: DeploymentRequest, gateway: object): object {
+  const { user } = IMAGE;
+  return {
+    automountServiceAccountToken: false,
+    // A Service named yusetu would otherwise set variables that begin with YUSETU_.
+    enableServiceLinks: false,
+    // The pod's first process then reaps what servers leave behind.
+    shareProcessNamespace: true,
+    terminationGracePeriodSeconds: 45,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: user,
+      runAsGroup: user,
+      fsGroup: user,
+      fsGroupChangePolicy: 'OnRootMismatch',
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    containers: [gateway],
+    volumes: [
+      { name: 'data', ...(replicas > 1 ? { emptyDir: {} } : { persistentVolumeClaim: { claimName: name } }) },
+      { name: 'tmp', emptyDir: {} },
+      ...(needsIdentity(lock)
+        ? [{ name: 'identity', secret: { secretName: `${name}-identity`, defaultMode: 0o440 } }]
+        : []),
+    ],
+  };
+}
+
+function container({ lock, name }: DeploymentRequest, image: string, variables: string[]): object {
+  const probe = (path: string, settings: object): object => ({
+    httpGet: { path, port: 'http', scheme: lock.gateway.tls ? 'HTTPS' : 'HTTP' },
+    timeoutSeconds: 5,
+    ...settings,
+  });
+  const secret = `${name}-environment`;
+  const identity = needsIdentity(lock);
+  return {
+    name: 'gateway',
+    image,
+    ports: [{ name: 'http', containerPort: IMAGE.port }],
+    envFrom: [{ secretRef: { name: secret, optional: true } }],
+    env: [
+      ...(identity ? [{ name: 'YUSETU_AGE_KEY_FILE', value: `${IDENTITY_FOLDER}/identity.txt` }] : []),
+      // Named one by one, so that a pod does not start without them.
+      ...variables.map((key) => ({ name: key, valueFrom: { secretKeyRef: { name: secret, key } } })),
+    ],
+    // A fresh pod first installs what is pinned.
+    startupProbe: probe('/healthz', { periodSeconds: 2, failureThreshold: 300 }),
+    livenessProbe: probe('/healthz', { periodSeconds: 20 }),
+    readinessProbe: probe('/readyz', { periodSeconds: 5 }),
+    resources: {
+      requests: { cpu: '100m', memory: '256Mi' },
+      limits: { cpu: '2', memory: `${memoryLimit(lock)}Mi` },
+    },
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+    volumeMounts: [
+      { name: 'data', mountPath: IMAGE.dataDir },
+      { name: 'tmp', mountPath: '/tmp' },
+      ...(identity ? [{ name: 'identity', mountPath: IDENTITY_FOLDER, readOnly: true }] : []),
+    ],
+  };
+}
+
+/** An ingress controller goes round the Service, so it needs an affinity of its own. */
+function ingressOf({ lock: { gateway }, name }: DeploymentRequest): { spec: object; annotations: object } | undefined {
+  const url = URL.parse(gateway.publicUrl ?? '');
+  if (!url || isIP(url.hostname.replace(/[[\]]/g, ''))) return undefined;
+  const host = url.hostname;
+  const prefix = url.pathname.replace(/\/+$/, '');
+  const backend = { service: { name, port: { name: 'http' } } };
+  const path = prefix
+    ? { path: `${prefix}(/|$)(.*)`, pathType: 'ImplementationSpecific', backend }
+    : { path: '/', pathType: 'Prefix', backend };
+  const settings = {
+    'upstream-hash-by': '$http_authorization$http_x_api_key',
+    'proxy-buffering': 'off',
+    'proxy-read-timeout': '3600',
+    'proxy-body-size': '0',
+    ...(gateway.tls && { 'backend-protocol': 'HTTPS' }),
+    ...(prefix && { 'use-regex': 'true', 'rewrite-target': '/$2' }),
+  };
+  return {
+    annotations: Object.fromEntries(
+      Object.entries(settings).map(([key, value]) => [`nginx.ingress.kubernetes.io/${key}`, value]),
+    ),
+    spec: {
+      tls: url.protocol === 'https:' ? [{ hosts: [host], secretName: `${name}-tls` }] : undefined,
+      rules: [{ host, http: { paths: [path] } }],
+    },
+  };
+}

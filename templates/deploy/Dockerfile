@@ -1,0 +1,34 @@
+# Yūsetu with this project baked in. Build it from the project's folder:
+#
+#   docker build --file {{folder}}/Dockerfile --tag {{name}} .
+#
+# The image holds the encrypted secrets file and no key to it: give it YUSETU_AGE_KEY or YUSETU_AGE_KEY_FILE.
+ARG NODE_IMAGE={{nodeImage}}
+FROM ${NODE_IMAGE}
+USER 0
+{{uv}}
+
+# The very Yūsetu that wrote this file.
+ADD ["{{folder}}/yusetu.tgz", "/opt/yusetu/"]
+RUN cd /opt/yusetu \
+  && npm {{install}} --omit=dev --ignore-scripts --no-audit --no-fund --cache /tmp/npm \
+  && printf '#!/bin/sh\nexec node /opt/yusetu/bin/run.js "$@"\n' > /usr/bin/yusetu \
+  && chmod 755 /usr/bin/yusetu \
+  && mkdir /data && chown 1000:1000 /data \
+  && rm -rf /tmp/npm
+
+# Only what is named here goes in. A [bracket] makes a name optional, so long as the line copies something else.
+WORKDIR /project
+{{dependencies}}
+COPY ["{{manifest}}", "yusetu.yaml"]
+COPY ["yusetu.lock", "yusetu.secrets.yam[l]", "./"]
+COPY ["yusetu.lock", "yusetu.pin[s]", "yusetu.pins/"]
+{{copies}}
+RUN rm yusetu.pins/yusetu.lock && chmod -R a+rX .
+
+USER 1000:1000
+ENV HOME=/tmp YUSETU_DATA_DIR=/data PORT=8080
+VOLUME /data
+EXPOSE 8080
+HEALTHCHECK --interval=30s --timeout=10s --start-period=10m CMD ["node", "-e", "{{probe}}"]
+CMD ["sh", "-c", "exec yusetu serve --listen \"0.0.0.0:${PORT}\""]
