@@ -78,6 +78,10 @@ function binOf(name) {
   return here(`../../node_modules/${name}/${bin[name] ?? bin}`);
 }
 
+/** supergateway has no option for its address, and would open the echo server to the whole network. */
+const ON_LOOPBACK = `data:text/javascript,import { Server } from 'node:net'; const { listen } = Server.prototype;
+  Server.prototype.listen = function (port, ...rest) { return listen.call(this, port, '127.0.0.1', ...rest); };`;
+
 const ECHO_COMMAND = [process.execPath, ECHO, 'stdio'];
 
 export const startYusetu = ({ dir }, options) =>
@@ -102,8 +106,9 @@ export const startMcpProxy = () =>
 export const startSupergateway = () =>
   listening(
     (port) => [
-      ...[binOf('supergateway'), '--stdio', ECHO_COMMAND.join(' '), '--outputTransport', 'streamableHttp'],
-      ...['--stateful', '--host', '127.0.0.1', '--port', port, '--logLevel', 'none'],
+      ...['--import', ON_LOOPBACK, binOf('supergateway')],
+      ...['--stdio', ECHO_COMMAND.join(' '), '--outputTransport', 'streamableHttp'],
+      ...['--stateful', '--port', port, '--logLevel', 'none'],
     ],
     { stdio: ['pipe', 'ignore', 'ignore'] },
   );
