@@ -1,5 +1,5 @@
 /** Every member of every object and array in a tree, at any depth, so that no kind of branch can be overlooked. */
-export function membersOf(tree: unknown): [key: string, value: unknown][] {
+export function allMembers(tree: unknown): [key: string, value: unknown][] {
   const members: [string, unknown][] = [['', tree]];
   for (const [, value] of members) {
     if (typeof value !== 'object' || value === null) continue;

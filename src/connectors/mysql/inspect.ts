@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.js';
 import { isRecord } from '../../base/records.js';
 import { refusal } from '../sql/allowlist.js';
 import type { Mentions, Select, TableName } from '../sql/dialect.js';
-import { membersOf } from '../tree.js';
+import { allMembers } from '../tree.js';
 import { tokensOf } from './tokens.js';
 
 const STATEMENTS = new Set(['Query', 'Insert', 'Update', 'Delete']);
@@ -25,7 +25,7 @@ type ObjectName = { Identifier?: Identifier }[];
 /** Every table that a statement names. Refuses one that could reach a table in any other way. */
 export async function inspect(sql: string, select: Select): Promise<Mentions> {
   const tokens = tokensOf(sql);
-  const members = membersOf(await parseOne(tokens));
+  const members = allMembers(await parseOne(tokens));
   const valuesAt = <T>(key: string): T[] =>
     members.flatMap(([name, value]) => (name === key && value ? [value as T] : []));
 

@@ -2,7 +2,7 @@ import { type A_Indirection, type ColumnRef, type FuncCall, type Node, parse, ty
 import { messageOf } from '../../base/errors.js';
 import { refusal } from '../sql/allowlist.js';
 import type { Mentions, Rules, Select } from '../sql/dialect.js';
-import { membersOf } from '../tree.js';
+import { allMembers } from '../tree.js';
 import { type Calls, checkFunctions } from './functions.js';
 
 /** The statements whose every effect the transaction governs. COPY, DO, CALL and LOAD are among those that are not. */
@@ -10,7 +10,7 @@ const CONTAINED = new Set(['SelectStmt', 'InsertStmt', 'UpdateStmt', 'DeleteStmt
 
 /** Reads a statement with PostgreSQL's own parser. It passes a write on: refusing that is left to the transaction. */
 export async function inspect(sql: string, rules: Rules, select: Select): Promise<Mentions | undefined> {
-  const members = membersOf(await parseOne(sql));
+  const members = allMembers(await parseOne(sql));
   const valuesAt = <T>(key: string): T[] => members.flatMap(([name, value]) => (name === key ? [value as T] : []));
   const kinds = members.map(([key]) => key).filter((key) => /^[A-Z]\w+Stmt$/.test(key));
 

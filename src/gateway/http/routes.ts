@@ -1,6 +1,7 @@
 import { MODES } from '../../catalog/view.js';
 import { serializeLock } from '../../lock/write.js';
 import { ErrorCode } from '../../protocol/errors.js';
+import { REST_ROUTES } from '../rest/routes.js';
 import type { Origin } from '../scopes.js';
 import { requireCaller } from './authenticate.js';
 import { HttpError, sendJson } from './respond.js';
@@ -13,6 +14,7 @@ export const ROUTES: Route[] = [
   [/^\/mcp(?:\/([\w-]+))?\/?$/, mcp(serveStreamable)],
   [/^(?:\/mcp\/([\w-]+))?\/sse$/, mcp(serveSse)],
   [/^\/api\/lock$/, serveLock],
+  ...REST_ROUTES,
 ];
 
 function mcp(serve: (visit: Visit, origin: Origin) => Promise<void>): Handler {

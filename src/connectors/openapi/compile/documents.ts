@@ -2,7 +2,7 @@ import { YusetuError } from '../../../base/errors.js';
 import { isRecord } from '../../../base/records.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
 import { valueAtPointer } from '../../../protocol/json-schema.js';
-import { membersOf } from '../../tree.js';
+import { allMembers } from '../../tree.js';
 import { recordOf } from './fields.js';
 import { nameOf } from './source.js';
 
@@ -25,7 +25,7 @@ export class Documents {
     if (this.#loaded.size >= MAX_DOCUMENTS) throw badReference(`It leads to more than ${MAX_DOCUMENTS} documents.`);
     const document = await this.#read(url);
     this.#loaded.set(withoutFragment(url), document);
-    for (const [, node] of membersOf(document)) if (isReference(node)) this.#homes.set(node, url);
+    for (const [, node] of allMembers(document)) if (isReference(node)) this.#homes.set(node, url);
     return document;
   }
 

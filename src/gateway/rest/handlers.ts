@@ -1,0 +1,96 @@
+import { ErrorCode, type RpcError } from '../../protocol/errors.js';
+import { stringifyExact } from '../../protocol/exact.js';
+import { objectJson } from '../../protocol/json.js';
+import { describeError, responseJson } from '../../protocol/message.js';
+import { callToolAs } from '../call-tool.js';
+import { requireCaller } from '../http/authenticate.js';
+import { HttpError, readJsonBody, retryHeader, sendJson } from '../http/respond.js';
+import type { Handler, Visit } from '../http/visit.js';
+import { openApiDocument } from './document.js';
+
+/** Each answer depends on the key. */
+const PRIVATE = { 'cache-control': 'no-store' };
+
+/** For the gateway's own errors. */
+const STATUSES = new Map<number, number>([
+  [ErrorCode.invalidParams, 400],
+  [ErrorCode.unauthorized, 403],
+  [ErrorCode.drift, 409],
+  [ErrorCode.rateLimited, 429],
+  [ErrorCode.unavailable, 503],
+  [ErrorCode.cancelled, 503],
+  [ErrorCode.timeout, 504],
+]);
+
+/** `GET /mcp/SERVER/openapi.json` */
+export const serveDocument: Handler = async (visit, [server = '']) => {
+  const { gateway, request, response } = visit;
+  const caller = await requireCaller(visit);
+  requireMethod(visit, ['GET', 'HEAD']);
+  const view = gateway.viewOf(caller).servers.get(server);
+  if (!view) {
+    gateway.recordRefusal('refused', request.method ?? '', caller);
+    throw new HttpError(404, `Unknown server: ${server}`, { code: ErrorCode.invalidParams });
+  }
+  const { publicUrl, auth } = gateway.lock.gateway;
+  const document = openApiDocument({
+    server,
+    tools: [...view.tools.values()].map(({ definition }) => definition),
+    // Relative to the document, it is right behind any proxy.
+    url: publicUrl?.replace(/\/$/, '') ?? '../..',
+    needsKey: auth !== 'none',
+  });
+  sendJson(response, 200, stringifyExact(document), PRIVATE);
+};
+
+/** `POST /api/tools/SERVER/TOOL`. The arguments and the result pass as text, so no number is rounded. */
+export const serveCall: Handler = async (visit, [server = '', encodedTool = '']) => {
+  const { gateway, request, response } = visit;
+  const caller = await requireCaller(visit);
+  requireMethod(visit, ['POST']);
+  const tool = decodeName(encodedTool);
+  const body = argumentsIn(await readJsonBody(request));
+
+  const gone = new AbortController();
+  response.once('close', () => response.writableEnded || gone.abort());
+  const call = { caller, server, tool, arguments: body, headers: request.headers, signal: gone.signal };
+  const { reply, error } = await callToolAs(gateway, call);
+
+  if (reply.result) {
+    sendJson(response, reply.result.get('isError') === 'true' ? 422 : 200, objectJson(reply.result), PRIVATE);
+  } else {
+    const exists = gateway.viewOf(caller).servers.get(server)?.tools.has(tool) ?? false;
+    const headers = { ...PRIVATE, ...(error && retryHeader(error)) };
+    sendJson(response, failureStatus(reply.error, error, exists), responseJson('null', reply), headers);
+  }
+};
+
+function failureStatus(errorJson: string, own: RpcError | undefined, toolExists: boolean): number {
+  if (!own) return describeError(errorJson).code === ErrorCode.invalidParams ? 400 : 502;
+  if (own.code === ErrorCode.invalidParams && !toolExists) return 404;
+  return STATUSES.get(own.code) ?? 502;
+}
+
+function argumentsIn(body: string): string {
+  const text = body.trim() || '{}';
+  try {
+    JSON.parse(text);
+  } catch {
+    throw new HttpError(400, 'The body is not valid JSON.', { code: ErrorCode.parse });
+  }
+  if (text.startsWith('{')) return text;
+  throw new HttpError(400, "The body must be a JSON object: the tool's arguments.", { code: ErrorCode.invalidParams });
+}
+
+function decodeName(encoded: string): string {
+  try {
+    return decodeURIComponent(encoded);
+  } catch {
+    throw new HttpError(400, "The tool's name is not percent-encoded UTF-8.");
+  }
+}
+
+function requireMethod({ request }: Visit, allowed: string[]): void {
+  if (allowed.includes(request.method ?? '')) return;
+  throw new HttpError(405, `Use ${allowed[0]}.`, { headers: { allow: allowed.join(', ') } });
+}
