@@ -1,14 +1,24 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { digest } from '../base/digest.js';
 import type { Lock } from '../lock/schema.js';
-import { type Caller, callerOfKey, LOCAL } from './caller.js';
+import type { SsoSettings } from '../lock/schema/access.js';
+import { type Caller, type Claims, callerOfKey, LOCAL } from './caller.js';
+import { callerOfClaims } from './sso-rules.js';
+
+/** A token must be good when a request arrives. The call or stream that it began may outlast it by this much. */
+const TOKEN_GRACE_MS = 3_600_000;
+const MAX_REMEMBERED_TOKENS = 10_000;
 
 /** Says who a credential belongs to, under one lock. */
 export class Authenticator {
   /** By the hash of their key. A look-up by hash tells an observer of its timing nothing about any key. */
   readonly #callers = new Map<string, Caller>();
+  readonly #tokens = new Map<string, { caller: Caller; until: number }>();
+  readonly #people = new WeakMap<Claims, Caller | undefined>();
+  readonly #sso: SsoSettings | undefined;
 
   constructor(lock: Lock) {
+    this.#sso = lock.gateway.sso;
     for (const [name, key] of Object.entries(lock.keys)) {
       const caller = callerOfKey(name, key);
       if (key.previous) {
@@ -19,8 +29,22 @@ export class Authenticator {
     }
   }
 
+  /** The holder of a key, or of a token that was checked a moment ago. */
   identify(token: string): Caller | undefined {
-    return this.withCredential(digest(token));
+    const hash = digest(token);
+    const remembered = this.#tokens.get(hash);
+    if (!remembered) return this.withCredential(hash);
+    return Date.now() < remembered.until ? this.current(remembered.caller) : undefined;
+  }
+
+  remember(token: string, caller: Caller, until: number): void {
+    if (this.#tokens.size >= MAX_REMEMBERED_TOKENS) this.#tokens.clear();
+    this.#tokens.set(digest(token), { caller, until });
+  }
+
+  withClaims(claims: Claims, graceMs = 0): Caller | undefined {
+    if (!this.#people.has(claims)) this.#people.set(claims, this.#sso && callerOfClaims(this.#sso, claims));
+    return Date.now() < claims.exp * 1000 + graceMs ? this.#people.get(claims) : undefined;
   }
 
   withCredential(credential: string): Caller | undefined {
@@ -31,6 +55,7 @@ export class Authenticator {
   /** What this lock, at this moment, gives someone who was let in earlier. Nothing if they are revoked or expired. */
   current(caller: Caller): Caller | undefined {
     if (caller.credential === LOCAL) return caller;
+    if (caller.claims) return this.withClaims(caller.claims, TOKEN_GRACE_MS);
     const now = this.withCredential(caller.credential);
     return now?.id === caller.id && now.user === caller.user ? now : undefined;
   }

@@ -7,11 +7,20 @@ export interface Caller extends Access {
   id: string;
   /** Tells apart two credentials of one caller, such as a key and the one that it replaced. Not a secret. */
   credential: string;
+  /** What a single sign-on token said, from which each lock derives the rest. */
+  claims?: Claims;
   admin: boolean;
   mode?: Mode;
   rateLimit?: string;
   /** When the credential stops working, in milliseconds since 1970. */
   expiresAt?: number;
+}
+
+/** The payload of a token whose signature, issuer and audience were checked. */
+export interface Claims extends Record<string, unknown> {
+  iss: string;
+  sub: string;
+  exp: number;
 }
 
 /** The credential of someone who needs none. */

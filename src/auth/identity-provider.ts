@@ -3,7 +3,7 @@ import { createRemoteJWKSet, customFetch, errors, type JWTVerifyGetKey, jwtVerif
 import { messageOf, YusetuError } from '../base/errors.js';
 import { isRecord } from '../base/records.js';
 import { type Fetch, guardedFetch } from '../oauth/guarded-fetch.js';
-import type { Claims } from './sso-rules.js';
+import type { Claims } from './caller.js';
 
 /** A token with an unknown key has the keys fetched again, but no more often than this. */
 const REFETCH_KEYS_MS = 5000;
@@ -12,6 +12,15 @@ const CLOCK_TOLERANCE_SECONDS = 30;
 interface Discovered {
   metadata: AuthorizationServerMetadata;
   keys: JWTVerifyGetKey;
+}
+
+const known = new Map<string, IdentityProvider>();
+
+/** The same one across reloads, so that a reload does not depend on the provider being up. */
+export function identityProvider(issuer: string): IdentityProvider {
+  const provider = known.get(issuer) ?? new IdentityProvider(issuer);
+  known.set(issuer, provider);
+  return provider;
 }
 
 /** An OpenID Connect issuer, whose metadata and signing keys are fetched when first needed. */

@@ -20,12 +20,12 @@ export class RateLimiter {
     this.#project = project;
   }
 
-  /** Counts one call. Gives 0 if it may go ahead, and otherwise the seconds until one may. */
+  /** Counts one call. Gives 0 if it may go ahead, and otherwise the milliseconds until one may. */
   admit(callerId: string, rateLimit: string): number | Promise<number> {
     const { calls, periodMs } = parseRate(rateLimit);
     const name = `${rateLimit} ${callerId}`;
     const wait = ({ count, remainingMs }: Tally): number =>
-      count <= calls ? 0 : Math.max(1, Math.ceil(remainingMs / 1000));
+      count <= calls ? 0 : Math.max(1, Math.ceil(remainingMs));
     const here = this.#local.add(name, periodMs);
     if (!this.#isShared || Date.now() < this.#restUntil) return wait(here);
     return this.#addShared(name, periodMs).then((everywhere) => wait(everywhere ?? here));

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { exchangeAuthorization, startAuthorization } from '@modelcontextprotocol/client';
+import { exchangeAuthorization, type OAuthTokens, startAuthorization } from '@modelcontextprotocol/client';
 import { YusetuError } from '../base/errors.js';
 import type { SsoSettings } from '../lock/schema/access.js';
 import { secretAuthentication } from '../oauth/client.js';
 import { readAnswer } from '../oauth/code-flow.js';
+import { failure } from '../oauth/tokens.js';
 import type { IdentityProvider } from './identity-provider.js';
-import type { Claims } from './sso-rules.js';
+import type { Claims } from './caller.js';
 
 /** With `clientSecret` resolved. */
 export type SignInSettings = SsoSettings & { clientId: string };
@@ -20,7 +21,7 @@ export interface PendingSignIn {
 }
 
 /** Starts the authorization code flow with which a browser signs in to the gateway itself. */
-export async function beginSignIn(
+export async function requestSignIn(
   provider: IdentityProvider,
   sso: SignInSettings,
   redirectUri: string,
@@ -40,7 +41,7 @@ export async function beginSignIn(
 }
 
 /** Takes the query that the browser came back with, whose `state` the caller has matched. */
-export async function finishSignIn(
+export async function redeemSignIn(
   provider: IdentityProvider,
   sso: SignInSettings,
   pending: PendingSignIn,
@@ -48,7 +49,7 @@ export async function finishSignIn(
 ): Promise<Claims> {
   const metadata = await provider.metadata();
   const client = { client_id: sso.clientId, client_secret: sso.clientSecret };
-  const tokens = await exchangeAuthorization(sso.issuer, {
+  const exchange = async (): Promise<OAuthTokens> => exchangeAuthorization(sso.issuer, {
     ...readAnswer(answer, { issuer: sso.issuer, metadata }),
     metadata,
     clientInformation: client,
@@ -57,6 +58,9 @@ export async function finishSignIn(
     redirectUri: pending.redirectUri,
     resource: resourceOf(sso),
     fetchFn: provider.fetch,
+  });
+  const tokens = await exchange().catch((error: unknown) => {
+    throw failure(sso.issuer, error);
   });
   const identity = await provider.verify(tokens.id_token ?? '', sso.clientId);
   if (typeof identity === 'string' || identity.nonce !== pending.nonce) {

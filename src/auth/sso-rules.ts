@@ -1,28 +1,32 @@
 import { isRecord, own } from '../base/records.js';
 import type { SsoRule, SsoSettings } from '../lock/schema/access.js';
-import type { Caller } from './caller.js';
-
-/** The payload of a token whose signature, issuer and audience were checked. */
-export interface Claims extends Record<string, unknown> {
-  iss: string;
-  sub: string;
-  exp: number;
-}
+import type { Caller, Claims } from './caller.js';
 
 /** What the rules give this person, if any rule is about them. */
 export function callerOfClaims(sso: SsoSettings, claims: Claims): Caller | undefined {
   const rules = sso.rules.filter((rule) => matches(rule, claims));
-  if (rules.length === 0) return undefined;
+  if (claims.iss !== sso.issuer || rules.length === 0) return undefined;
   const user = `${claims.iss}#${claims.sub}`;
   return {
     id: user,
     credential: 'sso',
+    claims,
     user,
     groups: [...new Set(rules.flatMap((rule) => rule.groups))].sort(),
     admin: rules.some((rule) => rule.admin),
     rateLimit: sso.rateLimit,
     expiresAt: claims.exp * 1000,
   };
+}
+
+/** Only what these rules look at, which is small enough for a cookie however many groups a person is in. */
+export function decisiveClaims(sso: SsoSettings, claims: Claims): Claims {
+  const kept = new Map<string, unknown[]>();
+  for (const [name, wanted] of sso.rules.flatMap((rule) => Object.entries(rule.claims))) {
+    if (valuesOf(claims, name).includes(wanted)) kept.set(name, [...new Set(kept.get(name)).add(wanted)]);
+  }
+  const { iss, sub, exp, email_verified } = claims;
+  return { ...Object.fromEntries(kept), iss, sub, exp, email_verified };
 }
 
 function matches(rule: SsoRule, claims: Claims): boolean {

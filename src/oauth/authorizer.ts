@@ -1,7 +1,7 @@
 import { explain, YusetuError } from '../base/errors.js';
 import { log } from '../base/log.js';
 import type { Project } from '../base/project.js';
-import { rememberSecret } from '../base/redact.js';
+import { forgetSecret, rememberSecret } from '../base/redact.js';
 import type { OAuthOptions } from '../lock/schema/oauth.js';
 import type { Challenge } from './authority.js';
 import { holderOf, LOCAL_USER, type Login, type LoginTarget } from './login.js';
@@ -12,7 +12,7 @@ export interface AuthorizerOptions {
   name: string;
   /** With its references resolved, like `oauth`. */
   url: string;
-  oauth: OAuthOptions | true;
+  oauth: OAuthOptions;
   /** Left out during discovery. */
   user?: string;
   /** Where people reach the gateway, if one is serving. */
@@ -34,8 +34,7 @@ const REREAD_MS = 1000;
 const RENEWAL_BACKOFF_MS = 10_000;
 
 export function createAuthorizer({ project, name, url, oauth, user, gatewayUrl }: AuthorizerOptions): Authorizer {
-  const options = oauth === true ? {} : oauth;
-  return new Authorizer({ project, name, url, oauth: options, user: holderOf(options, user) }, gatewayUrl);
+  return new Authorizer({ project, name, url, oauth, user: holderOf(oauth, user) }, gatewayUrl);
 }
 
 /** Supplies and renews the Authorization header of one login. The SDK is loaded only to renew. */
@@ -113,6 +112,7 @@ export class Authorizer {
 
   #hold(login: Login | undefined): void {
     if (login && login.accessToken !== this.#login?.accessToken) {
+      if (this.#login) forgetSecret(this.#login.accessToken);
       rememberSecret(login.accessToken);
     }
     this.#login = login;
@@ -142,7 +142,7 @@ export class Authorizer {
     const { name, user } = this.#target;
     const command = `\`yusetu login ${name}${user && user !== LOCAL_USER ? ` --user ${quoted(user)}` : ''}\``;
     if (!this.#gatewayUrl) return `Run ${command}, then try again.`;
-    const link = `${this.#gatewayUrl}/oauth/connect/${name}`;
+    const link = `${this.#gatewayUrl.replace(/\/$/, '')}/oauth/connect/${name}`;
     return user
       ? `Connect your account at ${link} (or run ${command} on the gateway's host), then try again.`
       : `Run ${command} on the gateway's host, or have an admin open ${link} in a browser, then try again.`;

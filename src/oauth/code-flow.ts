@@ -56,7 +56,7 @@ export async function beginLogin(target: LoginTarget, callback: Callback): Promi
       codeVerifier,
     };
   } catch (error) {
-    throw failure(target, error);
+    throw failure(target.name, error);
   }
 }
 
@@ -72,7 +72,7 @@ export async function finishLogin(target: LoginTarget, pending: PendingLogin, an
     await inTurn(target.project, target, () => writeLogin(target, loginFrom(pending, tokens)));
     await deleteChallenge(target.project, target);
   } catch (error) {
-    throw failure(target, error);
+    throw failure(target.name, error);
   }
 }
 

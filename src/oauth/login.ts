@@ -2,7 +2,7 @@ import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@
 import { YusetuError } from '../base/errors.js';
 import type { Project } from '../base/project.js';
 import type { OAuthOptions } from '../lock/schema/oauth.js';
-import type { ServerSpec } from '../lock/schema.js';
+import type { Lock, ServerSpec } from '../lock/schema.js';
 import type { Resolve } from '../secrets/resolve.js';
 
 /** Whoever runs commands at this machine. Their login is the one that discovers a `per: user` server. */
@@ -50,6 +50,10 @@ export function oauthOptionsOf(spec: ServerSpec): OAuthOptions | undefined {
   return spec.oauth === true ? {} : spec.oauth || undefined;
 }
 
+export function usesOAuth(lock: Lock): boolean {
+  return Object.values(lock.servers).some(({ spec }) => spec.oauth);
+}
+
 /** Whose login serves this user. */
 export function holderOf(oauth: OAuthOptions, user: string | undefined): string | undefined {
   return oauth.per === 'user' ? (user ?? LOCAL_USER) : undefined;
@@ -70,7 +74,7 @@ export async function resolveTarget(
 }
 
 /** A login is good only for the server URL, issuer and client that it was made with. */
-export function isFor(login: Login, { url, oauth }: LoginTarget): boolean {
+export function isFor(login: Terms, { url, oauth }: LoginTarget): boolean {
   return (
     login.serverUrl === canonicalUrl(url) &&
     (oauth.issuer === undefined || isSameIssuer(oauth.issuer, login.authority.issuer)) &&

@@ -32,7 +32,7 @@ export function renewLogin(
     const renewed = await twice(() =>
       isMachine ? grantToClient(target, stored, challenge) : refresh(target, stored),
     ).catch((error: unknown) => {
-      throw failure(target, error);
+      throw failure(target.name, error);
     });
     if (renewed) await writeLogin(target, renewed);
     else if (stored?.refreshToken) await deleteLogin(target.project, target);
@@ -80,7 +80,7 @@ export function tokenRequest(
 }
 
 /** An error from the SDK as one for a user. */
-export function failure({ name }: LoginTarget, error: unknown): YusetuError {
+export function failure(name: string, error: unknown): YusetuError {
   if (error instanceof YusetuError) return error;
   // The SDK appends the body of an answer that it cannot read, and that may echo the request.
   const [text] = messageOf(error).split(/: Invalid OAuth error response|\n/);

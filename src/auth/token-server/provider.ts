@@ -44,7 +44,8 @@ export function createProvider({ project, base, hasKey }: ProviderOptions): Prov
     clientAuthMethods: ['none', 'client_secret_basic', 'client_secret_post'],
     clientDefaults: { grant_types: ['authorization_code', 'refresh_token'], id_token_signed_response_alg: 'ES256' },
     extraClientMetadata: { properties: ['yusetu'], validator: (_context, _name, _value, client) => normalize(client) },
-    clientBasedCORS: () => false,
+    // The gateway has checked the Origin against `allowedOrigins` already.
+    clientBasedCORS: () => true,
     issueRefreshToken: (_context, client) => client.grantTypeAllowed('refresh_token'),
     expiresWithSession: () => false,
     ttl: { Interaction: 600, Session: 600, AccessToken: HOUR, RefreshToken: 30 * DAY, Grant: 365 * DAY },

@@ -1,11 +1,13 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { codeOf, messageOf, YusetuError } from '../../base/errors.js';
 import { log } from '../../base/log.js';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import { failure, responseJson } from '../../protocol/message.js';
 import type { Gateway } from '../gateway.js';
+import { followRemovals } from '../oauth/removals.js';
+import { OAUTH_ROUTES } from '../oauth/routes.js';
 import { Guard, isLoopback } from './guards.js';
 import { HttpError, retryHeader, sendJson } from './respond.js';
 import { ROUTES } from './routes.js';
@@ -33,7 +35,7 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
       },
     );
   }
-  const routes = [...ROUTES, ...more];
+  const routes = [...ROUTES, ...OAUTH_ROUTES, ...more];
   let guard = new Guard(gateway.lock.gateway, host);
 
   const route = (request: IncomingMessage, response: ServerResponse): void | Promise<void> => {
@@ -56,7 +58,8 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
     throw new HttpError(404, 'Not found. MCP is served at /mcp.');
   };
 
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, async (request, response) => {
+  const isSecure = gateway.lock.gateway.tls !== undefined;
+  const server = await createFront(gateway, async (request, response) => {
     try {
       await route(request, response);
     } catch (error) {
@@ -65,7 +68,8 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
   });
   await bind(server, host, port, address);
   const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host.includes(':') ? `[${host}]` : host;
-  gateway.url = `http://${shown}:${(server.address() as AddressInfo).port}`;
+  gateway.url = `${isSecure ? 'https' : 'http'}://${shown}:${(server.address() as AddressInfo).port}`;
+  followRemovals(gateway);
 
   return {
     url: gateway.url,
@@ -78,6 +82,17 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
       clearTimeout(timer);
     },
   };
+}
+
+async function createFront(gateway: Gateway, listener: RequestListener): Promise<Server> {
+  const options = { keepAliveTimeout: KEEP_ALIVE_MS };
+  const hasTls = (): boolean => gateway.lock.gateway.tls !== undefined;
+  const startedWithTls = hasTls();
+  gateway.events.on('reload', () => {
+    if (hasTls() !== startedWithTls) log.warn('Turning gateway.tls on or off takes a restart.');
+  });
+  if (!startedWithTls) return createServer(options, listener);
+  return (await import('./tls.js')).createTlsServer(gateway, options, listener);
 }
 
 function parseAddress(address: string): { host: string; port: number } {

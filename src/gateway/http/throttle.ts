@@ -1,0 +1,25 @@
+import { Windows } from '../../auth/windows.js';
+import { log } from '../../base/log.js';
+import type { Visit } from './visit.js';
+
+const MINUTE_MS = 60_000;
+
+/**
+ * Counts something that anybody may do, by the address that it comes from. The function gives 0 while that is within
+ * the limit, and then the seconds until it is again.
+ */
+export function throttle(what: string, perMinute: number): (visit: Visit) => number {
+  const windows = new Windows();
+  return (visit) => {
+    const address = addressOf(visit);
+    const { count, remainingMs } = windows.add(address, MINUTE_MS);
+    if (count === perMinute + 1) log.warn(`More than ${perMinute} ${what} in a minute.`, { from: address });
+    return count > perMinute ? Math.ceil(remainingMs / 1000) : 0;
+  };
+}
+
+/** A proxy appends the address that it saw. Anything before that is the client's own word. */
+function addressOf({ gateway, request }: Visit): string {
+  const forwarded = gateway.lock.gateway.publicUrl && request.headers['x-forwarded-for']?.toString().split(',').at(-1);
+  return forwarded?.trim().slice(0, 45) || (request.socket.remoteAddress ?? '');
+}

@@ -1,0 +1,40 @@
+import type { Caller } from '../../auth/caller.js';
+import { html, type Page, sendPage } from '../../oauth/page.js';
+import { identify, requireCaller } from '../http/authenticate.js';
+import { HttpError } from '../http/respond.js';
+import type { Visit } from '../http/visit.js';
+import { beginConnect } from './connect.js';
+import { keyField, pageHandler, readForm, redirect, tryKey } from './pages.js';
+import { beginSignIn, takeSignIn } from './sign-in.js';
+
+/**
+ * Where the link in a failed call leads. The link passes through a model and may be forwarded, so it proves nothing:
+ * the person does, here. Until then, the page is the same whether or not the server exists.
+ */
+export const serveConnectPage = pageHandler('Not connected', async (visit, [server = '']) => {
+  const form = await readForm(visit);
+  if (form?.has('sso')) return redirect(visit, await beginSignIn(visit, visit.path));
+  const caller = await visitorOf(visit, form);
+  if (!caller || caller instanceof HttpError) return sendPage(visit.response, connectPage(visit, server, caller));
+  redirect(visit, await beginConnect(visit, caller, server));
+});
+
+async function visitorOf(visit: Visit, form: URLSearchParams | undefined): Promise<Caller | HttpError | undefined> {
+  const { lock, authenticator } = visit.gateway;
+  if (form && lock.gateway.auth === 'none') return requireCaller(visit);
+  if (form) return tryKey(() => identify(visit, form.get('key')?.trim() ?? ''));
+  const claims = await takeSignIn(visit);
+  return claims && authenticator.withClaims(claims);
+}
+
+function connectPage({ gateway }: Visit, server: string, refusal: HttpError | undefined): Page {
+  const { auth, sso } = gateway.lock.gateway;
+  const needsKey = auth !== 'none';
+  return {
+    title: `Connect to ${server}`,
+    status: refusal && 403,
+    body: html`<p>${needsKey && 'First show the gateway who you are. '}You then log in at <strong>${server}</strong>, and the gateway keeps that login, encrypted.</p>
+<form method="post">${needsKey && keyField(refusal)}<button class="primary">Continue</button></form>
+${sso?.clientId !== undefined && html`<form method="post"><button name="sso">Continue with single sign-on</button></form>`}`,
+  };
+}

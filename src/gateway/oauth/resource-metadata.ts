@@ -1,0 +1,25 @@
+import { baseUrlOf } from '../http/base-url.js';
+import { sendJson } from '../http/respond.js';
+import type { Visit } from '../http/visit.js';
+
+/** Tells a client where to get a token (RFC 9728). */
+export function serveResourceMetadata(visit: Visit, [path = '']: (string | undefined)[]): void {
+  const { sso } = visit.gateway.lock.gateway;
+  const base = baseUrlOf(visit);
+  // Under a path prefix, a client that derives this address itself puts the prefix after the well-known part.
+  const inFull = new URL(base).origin + path;
+  const asked = isWithin(inFull, base) ? inFull : base + path;
+  const metadata = {
+    // An identity provider knows one audience, which serves for /mcp/SERVER as well as /mcp.
+    resource: sso && isWithin(asked, sso.audience) ? sso.audience : asked,
+    resource_name: 'Yūsetu',
+    authorization_servers: [sso?.issuer ?? base],
+    scopes_supported: sso?.scopes?.filter((scope) => scope !== 'offline_access'),
+    bearer_methods_supported: ['header'],
+  };
+  sendJson(visit.response, 200, JSON.stringify(metadata), { 'cache-control': 'no-cache' });
+}
+
+function isWithin(url: string, parent: string): boolean {
+  return `${url}/`.startsWith(parent.replace(/\/?$/, '/'));
+}
