@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { digest } from '../base/digest.js';
-import type { Lock } from '../lock/schema.js';
 import type { SsoSettings } from '../lock/schema/access.js';
+import type { Lock } from '../lock/schema.js';
 import { type Caller, type Claims, callerOfKey, LOCAL } from './caller.js';
 import { callerOfClaims } from './sso-rules.js';
 

@@ -24,8 +24,7 @@ export class RateLimiter {
   admit(callerId: string, rateLimit: string): number | Promise<number> {
     const { calls, periodMs } = parseRate(rateLimit);
     const name = `${rateLimit} ${callerId}`;
-    const wait = ({ count, remainingMs }: Tally): number =>
-      count <= calls ? 0 : Math.max(1, Math.ceil(remainingMs));
+    const wait = ({ count, remainingMs }: Tally): number => (count <= calls ? 0 : Math.max(1, Math.ceil(remainingMs)));
     const here = this.#local.add(name, periodMs);
     if (!this.#isShared || Date.now() < this.#restUntil) return wait(here);
     return this.#addShared(name, periodMs).then((everywhere) => wait(everywhere ?? here));

@@ -5,8 +5,8 @@ import type { SsoSettings } from '../lock/schema/access.js';
 import { secretAuthentication } from '../oauth/client.js';
 import { readAnswer } from '../oauth/code-flow.js';
 import { failure } from '../oauth/tokens.js';
-import type { IdentityProvider } from './identity-provider.js';
 import type { Claims } from './caller.js';
+import type { IdentityProvider } from './identity-provider.js';
 
 /** With `clientSecret` resolved. */
 export type SignInSettings = SsoSettings & { clientId: string };
@@ -49,16 +49,17 @@ export async function redeemSignIn(
 ): Promise<Claims> {
   const metadata = await provider.metadata();
   const client = { client_id: sso.clientId, client_secret: sso.clientSecret };
-  const exchange = async (): Promise<OAuthTokens> => exchangeAuthorization(sso.issuer, {
-    ...readAnswer(answer, { issuer: sso.issuer, metadata }),
-    metadata,
-    clientInformation: client,
-    addClientAuthentication: secretAuthentication(client),
-    codeVerifier: pending.codeVerifier,
-    redirectUri: pending.redirectUri,
-    resource: resourceOf(sso),
-    fetchFn: provider.fetch,
-  });
+  const exchange = async (): Promise<OAuthTokens> =>
+    exchangeAuthorization(sso.issuer, {
+      ...readAnswer(answer, { issuer: sso.issuer, metadata }),
+      metadata,
+      clientInformation: client,
+      addClientAuthentication: secretAuthentication(client),
+      codeVerifier: pending.codeVerifier,
+      redirectUri: pending.redirectUri,
+      resource: resourceOf(sso),
+      fetchFn: provider.fetch,
+    });
   const tokens = await exchange().catch((error: unknown) => {
     throw failure(sso.issuer, error);
   });

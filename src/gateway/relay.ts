@@ -7,11 +7,13 @@ import { eraOf } from '../protocol/revisions.js';
 import type { Instance } from '../upstream/instance.js';
 import type { Call, Requester } from '../upstream/requester.js';
 import { needsAffinity } from './affinity.js';
+import { CALLS } from './call-record.js';
 import { forClient } from './eras/results.js';
 import { withRounds } from './eras/rounds.js';
 import { withSealedState } from './eras/state.js';
 import type { Exchange } from './exchange.js';
 import type { Gateway } from './gateway.js';
+import { requireWithinRate } from './rate-limit.js';
 import { type Origin, tenantOf } from './scopes.js';
 import type { Session } from './session.js';
 import { involvesTasks, withTasks } from './tasks/create.js';
@@ -36,7 +38,9 @@ export async function relay(
   tool?: ExposedTool,
 ): Promise<Reply> {
   const { name, locked } = part.server;
+  const { caller } = exchange.origin;
   exchange.server = name;
+  if (caller.rateLimit && CALLS.has(exchange.method)) await requireWithinRate(gateway, caller, caller.rateLimit);
   const instance = instanceFor(gateway, part, exchange);
   const route: Route = {
     gateway,

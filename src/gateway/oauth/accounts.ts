@@ -43,7 +43,8 @@ export async function disconnect(gateway: Gateway, caller: Caller, server: strin
 export async function changeableTarget(gateway: Gateway, caller: Caller, server: string): Promise<LoginTarget> {
   const spec = specOf(gateway, caller, server);
   if (!spec) throw new HttpError(404, `You have no server named ${server} that takes a login.`);
-  if (!mayChange(caller, spec)) throw new HttpError(403, `Everyone shares one login to ${server}. That takes an admin.`);
+  if (!mayChange(caller, spec))
+    throw new HttpError(403, `Everyone shares one login to ${server}. That takes an admin.`);
   return targetOf(gateway, caller, server, spec);
 }
 
@@ -60,7 +61,12 @@ function specOf(gateway: Gateway, caller: Caller, server: string): ServerSpec | 
   return oauth && oauth.grant !== 'client_credentials' ? spec : undefined;
 }
 
-function targetOf({ project, snapshot }: Gateway, caller: Caller, name: string, spec: ServerSpec): Promise<LoginTarget> {
+function targetOf(
+  { project, snapshot }: Gateway,
+  caller: Caller,
+  name: string,
+  spec: ServerSpec,
+): Promise<LoginTarget> {
   return resolveTarget({ project, name, spec, resolve: snapshot.resolve }, caller.user);
 }
 

@@ -25,7 +25,9 @@ export function pageHandler(title: string, handler: Handler): Handler {
 export function limitStrangers(visit: Visit): void {
   const seconds = strangers(visit);
   if (seconds === 0) return;
-  throw new HttpError(429, `Too many attempts. Retry in ${seconds} s.`, { headers: { 'retry-after': String(seconds) } });
+  throw new HttpError(429, `Too many attempts. Retry in ${seconds} s.`, {
+    headers: { 'retry-after': String(seconds) },
+  });
 }
 
 /** The form of a POST. One from another site's page has already been refused for its Origin. */

@@ -1,7 +1,7 @@
 import { usesOAuth } from '../../oauth/login.js';
+import type { Gateway } from '../gateway.js';
 import { HttpError } from '../http/respond.js';
 import { type Handler, lazy, type Route } from '../http/visit.js';
-import type { Gateway } from '../gateway.js';
 
 const issuesTokens = ({ lock }: Gateway): boolean => lock.gateway.oauthServer === true;
 const takesTokens = (gateway: Gateway): boolean => issuesTokens(gateway) || gateway.lock.gateway.sso !== undefined;

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import type { Claims } from '../../auth/caller.js';
 import { identityProvider } from '../../auth/identity-provider.js';
 import { type PendingSignIn, redeemSignIn, requestSignIn, type SignInSettings } from '../../auth/sign-in.js';
-import type { Claims } from '../../auth/caller.js';
 import { decisiveClaims } from '../../auth/sso-rules.js';
 import { baseUrlOf } from '../http/base-url.js';
 import { HttpError } from '../http/respond.js';
