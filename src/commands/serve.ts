@@ -8,6 +8,7 @@ import { MODES } from '../catalog/view.js';
 import { YusetuCommand } from '../cli/command.js';
 import { stopRequested } from '../cli/signals.js';
 import { Gateway } from '../gateway/gateway.js';
+import { Signals } from '../gateway/signals/signals.js';
 import type { Mode } from '../lock/schema.js';
 
 /** How long the calls of a stdio client that has closed its input may go on. */
@@ -49,17 +50,22 @@ export default class Serve extends YusetuCommand {
     const stop = stopRequested();
     const gateway = await Gateway.open(findProject(flags.config));
     process.on('SIGHUP', () => gateway.reload(true));
-    if (flags.stdio) await serveStdio(gateway, flags, stop);
-    else await serveHttp(gateway, flags.listen ?? gateway.lock.gateway.listen, stop);
+    const signals = await Signals.start(gateway);
+    if (flags.stdio) await serveStdio(gateway, signals, flags, stop);
+    else await serveHttp(gateway, signals, flags.listen ?? gateway.lock.gateway.listen, stop);
+    await signals.close();
   }
 }
 
-async function serveHttp(gateway: Gateway, address: string, stop: Promise<void>): Promise<void> {
-  const { listen } = await import('../gateway/http/server.js');
-  const front = await listen(gateway, address);
+async function serveHttp(gateway: Gateway, signals: Signals, address: string, stop: Promise<void>): Promise<void> {
+  const [{ listen }, { signalRoutes }] = await Promise.all([
+    import('../gateway/http/server.js'),
+    import('../gateway/signals/routes.js'),
+  ]);
+  const front = await listen(gateway, address, signalRoutes(signals.counts));
   const { servers } = gateway.scopes.catalog;
   log.info(`Serving on ${front.url}/mcp`, { servers: servers.size, keys: Object.keys(gateway.lock.keys).length });
-  startUp(gateway);
+  startUp(gateway, signals);
   await stop;
   log.info('Stopping: calls in flight may finish first.');
   await front.close();
@@ -67,6 +73,7 @@ async function serveHttp(gateway: Gateway, address: string, stop: Promise<void>)
 
 async function serveStdio(
   gateway: Gateway,
+  signals: Signals,
   options: { group?: string[]; user?: string; mode?: Mode },
   stop: Promise<void>,
 ): Promise<void> {
@@ -87,14 +94,15 @@ async function serveStdio(
     stdout,
   );
   const closed = readStdin((text) => peer.receive(text));
-  startUp(gateway);
+  startUp(gateway, signals);
   await Promise.race([closed, stop]);
   await gateway.close(STDIO_DRAIN_MS);
   process.stdin.destroy();
 }
 
-function startUp(gateway: Gateway): void {
-  gateway.prepare();
+function startUp(gateway: Gateway, signals: Signals): void {
+  gateway.prepare().then(() => signals.refresh());
+  signals.refresh();
   noticeStaleLock(gateway.project);
 }
 

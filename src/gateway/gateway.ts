@@ -22,6 +22,7 @@ import { type Listener, moveListener } from './listener.js';
 import { Scopes, tenantOf } from './scopes.js';
 import { logServerChange } from './server-log.js';
 import { Sessions } from './sessions.js';
+import type { Tracer } from './signals/tracing.js';
 import { Signer } from './signer.js';
 import { readSnapshot, type Snapshot } from './snapshot.js';
 import { Tasks } from './tasks/tasks.js';
@@ -53,6 +54,7 @@ export class Gateway {
   snapshot: Snapshot;
   scopes: Scopes;
   authenticator: Authenticator;
+  tracer: Tracer | undefined;
   /** Where it listens, once it does. */
   url: string | undefined;
   /** Why the files on disk are not the ones in force. */
@@ -104,6 +106,7 @@ export class Gateway {
   async answer(exchange: Exchange): Promise<Reply> {
     const began = performance.now();
     const { digest } = this.snapshot;
+    const endSpan = this.tracer?.begin(exchange);
     let reply: Reply;
     try {
       this.inFlight.add(exchange);
@@ -116,7 +119,10 @@ export class Gateway {
       reply = replyToError(exchange, error);
     }
     const record = callRecord(exchange, reply, performance.now() - began, digest, this.audit.settings);
-    if (record) this.#record(record);
+    if (record) {
+      this.#record(record);
+      endSpan?.(record);
+    }
     this.inFlight.delete(exchange);
     return reply;
   }
