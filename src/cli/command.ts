@@ -32,6 +32,8 @@ export abstract class YusetuCommand extends Command {
 
   protected override async catch(error: Error): Promise<void> {
     process.exitCode = 1;
+    // Else oclif follows an error in the flags with a warning meant for the command's author.
+    this.parsed = true;
     this.tell(`Error: ${messageOf(error)}`);
     if (error instanceof YusetuError) {
       if (error.output) this.tell(error.output.trimEnd().replace(/\r/g, '').replace(/^/gm, '  | '));
