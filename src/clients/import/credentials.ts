@@ -6,6 +6,8 @@ import { cannotImport, type Declared, type Draft } from './draft.js';
 /** A long run of letters and digits. Under a bland name or in a URL's path, nothing else shows that it is a key. */
 const OPAQUE = /(?<![^\s/=:?&])(?=[\w+-]{24})(?=[\w+-]*\d[A-Za-z]+\d)[\w+-]{24,}={0,2}(?![^\s/?&#])/g;
 
+const URL_KEY = 'url key';
+
 /** The server with a reference in place of each credential. The values go to the draft. */
 export function withSecrets(server: Declared, draft: Draft): Declared {
   const { url, headers, env, args } = withoutUserInfo(server, draft);
@@ -20,7 +22,7 @@ export function withSecrets(server: Declared, draft: Draft): Declared {
   const [, origin = '', path = ''] = url?.match(/^((?:\w+:\/\/)?(?:\$\{[^{}]*\}|[^/?#])*)(.*)$/s) ?? [];
   return {
     ...server,
-    url: url && origin + move(path, credentialsIn('', url), 'url key', draft),
+    url: url && origin + move(path, credentialsIn('', url), URL_KEY, draft),
     headers: named(headers),
     env: named(env),
     args: args?.map((argument, index) => {
@@ -51,16 +53,11 @@ function withoutUserInfo(server: Declared, draft: Draft): Declared {
 function move(text: string, credentials: string[], purpose: string, draft: Draft): string {
   const parts = splitReferences(text);
   const literal = parts.filter((part) => typeof part === 'string').join('');
-  const opaque =
-    /^(~|\.{0,2})\/|^[A-Za-z]:\\/.test(literal) && purpose !== 'url key' ? [] : (literal.match(OPAQUE) ?? []);
-  const found = [...credentials, ...opaque.filter((run) => !credentials.some((known) => known.includes(run)))];
+  const opaque = opaqueParts(literal, purpose).filter((run) => !credentials.some((known) => known.includes(run)));
+  const found = [...credentials, ...opaque].sort((a, b) => b.length - a.length);
   if (found.length === 0) return text;
-  const pattern = new RegExp(
-    `(${found
-      .sort((a, b) => b.length - a.length)
-      .map(quote)
-      .join('|')})`,
-  );
+  // A `$` that stayed in front of the reference would escape it.
+  const pattern = new RegExp(`((?<!\\$)\\$*(?:${found.map(quote).join('|')}))`);
   const replace = (piece: string): string =>
     piece
       .split(pattern)
@@ -77,6 +74,15 @@ function move(text: string, credentials: string[], purpose: string, draft: Draft
       return replace(part.fallback);
     })
     .join('');
+}
+
+function opaqueParts(text: string, purpose: string): string[] {
+  if (purpose === URL_KEY) return text.match(OPAQUE) ?? [];
+  if (/^(~|\.{0,2})\/|^[A-Za-z]:\\/.test(text)) return [];
+  // Base64 has slashes, and half a key must not be left behind.
+  return text.replaceAll('/', '+').match(OPAQUE)?.[0] === text.replaceAll('/', '+')
+    ? [text]
+    : (text.match(OPAQUE) ?? []);
 }
 
 /** An escaped `${` is a part of its own, and a credential may run across it. */

@@ -1,0 +1,51 @@
+import { Flags } from '@oclif/core';
+import { configureLog } from '../base/log.js';
+import { findProject } from '../base/project.js';
+import { endpointUrl } from '../clients/address.js';
+import type { Identity } from '../clients/tools/local.js';
+import type { Toolbox } from '../clients/tools/toolbox.js';
+import { jsonFlag, YusetuCommand } from './command.js';
+
+export const toolsFlags = {
+  key: Flags.string({
+    helpValue: 'NAME',
+    exclusive: ['group', 'user', 'url'],
+    description: 'Act as the key of this name.',
+  }),
+  group: Flags.string({
+    multiple: true,
+    multipleNonGreedy: true,
+    helpValue: 'GROUP',
+    exclusive: ['url'],
+    description: 'Act as a member of this group. Default: all.',
+  }),
+  user: Flags.string({
+    helpValue: 'USER',
+    exclusive: ['url'],
+    description: 'Use the servers, secrets and logins of this user.',
+  }),
+  url: Flags.string({ helpValue: 'URL', description: 'Ask the gateway that runs here, with the key in $YUSETU_KEY.' }),
+  json: jsonFlag,
+};
+
+/** A command that uses tools, through a running gateway or one of its own. */
+export abstract class ToolsCommand extends YusetuCommand {
+  protected async withTools(
+    flags: Identity & { config?: string; url?: string },
+    work: (toolbox: Toolbox) => Promise<void>,
+  ): Promise<void> {
+    configureLog({ level: process.env.YUSETU_DEBUG ? 'debug' : 'warn', json: false });
+    const toolbox =
+      flags.url === undefined
+        ? await (await import('../clients/tools/local.js')).localToolbox(findProject(flags.config), flags)
+        : (await import('../clients/tools/remote.js')).remoteToolbox(
+            endpointUrl(flags.url),
+            process.env.YUSETU_KEY?.trim(),
+          );
+    try {
+      await work(toolbox);
+    } finally {
+      await toolbox.close();
+    }
+  }
+}

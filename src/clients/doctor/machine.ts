@@ -1,0 +1,58 @@
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { codeOf, YusetuError } from '../../base/errors.js';
+import { identityPath } from '../../base/project.js';
+import { connectEngine } from '../../engine/connect.js';
+import type { GatewaySettings, ServerSpec } from '../../lock/schema.js';
+import { isolationOf } from '../../lock/source.js';
+import { findIdentity, requireIdentity } from '../../secrets/identity.js';
+import { gatewayUrl } from '../address.js';
+import { type Finding, ok } from './check.js';
+
+const ANSWER_MS = 3000;
+
+export async function checkIdentity(recipients: string[], needed: boolean): Promise<Finding> {
+  const identity = needed ? await requireIdentity() : await findIdentity();
+  if (!identity) return ok('none, and no secret is in use');
+  if (recipients.length > 0 && !identity.recipients.some((recipient) => recipients.includes(recipient))) {
+    return {
+      status: needed ? 'failed' : 'warning',
+      detail: `The identity in ${identity.origin} is not among the project's recipients.`,
+      fix: `Add ${identity.recipients[0]} to secrets.recipients, and have one of them run \`yusetu secrets rekey\`.`,
+    };
+  }
+  const path = identityPath();
+  if (identity.origin === path && process.platform !== 'win32' && statSync(path).mode & 0o007) {
+    return { status: 'warning', detail: `Other users can read ${path}.`, fix: `Run \`chmod 600 "${path}"\`.` };
+  }
+  return ok(identity.origin);
+}
+
+export async function checkEngine(specs: ServerSpec[]): Promise<Finding> {
+  if (!specs.some((spec) => spec.enabled && isolationOf(spec) === 'container')) return ok('no server needs one');
+  const { kind, platform } = await connectEngine();
+  return ok(`${kind}, ${platform}`);
+}
+
+export async function checkPort(settings: GatewaySettings): Promise<Finding> {
+  const url = new URL(gatewayUrl({ ...settings, publicUrl: undefined }));
+  const probe = createServer();
+  try {
+    const port = Number(settings.listen.split(':').at(-1));
+    await once(probe.listen(port, url.hostname.replace(/[[\]]/g, '')), 'listening');
+    return ok(`${settings.listen} is free for \`yusetu serve\``);
+  } catch (error) {
+    if (codeOf(error) !== 'EADDRINUSE') throw error;
+  } finally {
+    probe.close();
+  }
+  // Its certificate is for its public name, so it cannot be asked who it is at this address.
+  if (settings.tls)
+    return { status: 'warning', detail: `${settings.listen} is in use, by the gateway or another program.` };
+  const answer = await fetch(new URL('/healthz', url), { redirect: 'manual', signal: AbortSignal.timeout(ANSWER_MS) })
+    .then((response) => response.text())
+    .catch(() => undefined);
+  if (answer === 'ok\n') return ok(`a gateway is serving on ${settings.listen}`);
+  throw new YusetuError('PORT_TAKEN', `Another program is using ${settings.listen}.`);
+}

@@ -1,0 +1,21 @@
+import { table } from '../../cli/table.js';
+import { type Tool, textField } from '../../protocol/definitions.js';
+import { inputsOf } from './inputs.js';
+
+const MAX_INPUTS = 40;
+const MAX_DESCRIPTION = 80;
+
+/** One line for each tool. */
+export function toolTable(tools: Tool[]): string {
+  const rows = tools.map((tool) => [
+    tool.name,
+    clip(inputsOf(tool), MAX_INPUTS),
+    clip(textField(tool, 'description'), MAX_DESCRIPTION),
+  ]);
+  return table(['TOOL', 'INPUTS', 'DESCRIPTION'], rows);
+}
+
+function clip(text: string, length: number): string {
+  const line = text.trim().replace(/\s+/g, ' ');
+  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+}

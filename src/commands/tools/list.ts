@@ -1,0 +1,21 @@
+import { ToolsCommand, toolsFlags } from '../../cli/tools-command.js';
+import { toolTable } from '../../clients/tools/listing.js';
+
+export default class ToolsList extends ToolsCommand {
+  static override summary = 'List the tools that a key or group has. It starts no server.';
+  static override examples = [
+    '<%= config.bin %> tools list --key laptop',
+    '<%= config.bin %> tools list --url https://mcp.example.com --json',
+  ];
+  static override flags = toolsFlags;
+
+  async run(): Promise<void> {
+    const { flags } = await this.parse(ToolsList);
+    await this.withTools(flags, async (toolbox) => {
+      const tools = await toolbox.list();
+      if (flags.json) this.printJson(tools);
+      else if (tools.length > 0) this.print(toolTable(tools));
+      else this.tell('This caller has no tools.');
+    });
+  }
+}
