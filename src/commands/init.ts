@@ -35,6 +35,7 @@ export default class Init extends YusetuCommand {
     for (const { path, created } of [manifest, ...workflows]) {
       this.tell(created ? `Wrote ${path}.` : `Kept ${path}, which exists already.`);
     }
+    if (flags.workflows) this.tell('The workflows install what the repository variable YUSETU_PACKAGE names: set it.');
     this.tell(
       identity.created
         ? `Wrote your age identity to ${identity.path}. Back it up: secrets cannot be read without it.`

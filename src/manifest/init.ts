@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, YusetuError } from '../base/errors.js';
 import { ensureDataDir, type Project } from '../base/project.js';
@@ -36,12 +36,15 @@ export async function initProject(project: Project): Promise<NewProject> {
 /** Copies the GitHub Actions workflows to the Git repository that holds the project. */
 export async function writeWorkflows(project: Project): Promise<WrittenFile[]> {
   const root = gitRootOf(project.root);
+  const folder = relative(root, project.root).replaceAll(sep, '/');
   const templates = packaged('templates/workflows');
   const written: WrittenFile[] = [];
   for (const name of await readdir(templates)) {
-    written.push(
-      await writeNew(join(root, '.github', 'workflows', name), await readFile(join(templates, name), 'utf8')),
-    );
+    const template = await readFile(join(templates, name), 'utf8');
+    const text = folder
+      ? template.replace('YUSETU_CONFIG: .', () => `YUSETU_CONFIG: ${JSON.stringify(folder)}`)
+      : template;
+    written.push(await writeNew(join(root, '.github', 'workflows', name), text));
   }
   return written;
 }

@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { hasConflictMarkers } from '../base/conflicts.js';
 import { digest, shortDigest } from '../base/digest.js';
 import { YusetuError } from '../base/errors.js';
 import { readText } from '../base/files.js';
@@ -23,7 +24,7 @@ export async function readSecretsFile(project: Project): Promise<SecretsFile> {
 /** `origin` names the text in errors. */
 export function parseSecretsFile(text: string, origin: string): SecretsFile {
   if (text.trim() === '') return { version: 1, secrets: {} };
-  if (/^<{7} /m.test(text)) {
+  if (hasConflictMarkers(text)) {
     throw new YusetuError('SECRETS_CONFLICT', `${origin} has merge conflict markers.`, {
       hint: 'Run `yusetu secrets merge` to keep the entries of both sides.',
     });

@@ -1,3 +1,4 @@
+import { type Side, sideOf } from '../base/conflicts.js';
 import { YusetuError } from '../base/errors.js';
 import { readText, writeIfChanged } from '../base/files.js';
 import type { Project } from '../base/project.js';
@@ -7,8 +8,6 @@ import { MAX_YAML_BYTES } from '../base/yaml/parse.js';
 import { withProjectLock } from '../lock/exclusive.js';
 import { parseSecretsFile, SECRETS_SHAPE, sealedDigest } from './file.js';
 
-export type Side = 'ours' | 'theirs';
-
 /**
  * Resolves Git's conflict markers in the secrets file, and gives the entries that only one side had. Keeping both sides
  * by hand does not work, as Git leaves the last line of the armor outside the markers.
@@ -16,8 +15,8 @@ export type Side = 'ours' | 'theirs';
 export function mergeSecrets(project: Project, prefer: Side | undefined): Promise<string[]> {
   return withProjectLock(project, async () => {
     const path = project.secretsPath;
-    const sides = sidesOf((await readText(path, MAX_YAML_BYTES)) ?? '');
-    const [kept, other] = prefer === 'theirs' ? [sides.theirs, sides.ours] : [sides.ours, sides.theirs];
+    const text = (await readText(path, MAX_YAML_BYTES)) ?? '';
+    const [kept, other] = [sideOf(text, prefer ?? 'ours'), sideOf(text, prefer === 'theirs' ? 'ours' : 'theirs')];
     const [mine, theirs] = [parseSecretsFile(kept, path).secrets, parseSecretsFile(other, path).secrets];
     const disputed = Object.entries(mine).flatMap(([entry, sealed]) =>
       sealedDigest(own(theirs, entry) ?? sealed) === sealedDigest(sealed) ? [] : entry,
@@ -32,16 +31,4 @@ export function mergeSecrets(project: Project, prefer: Side | undefined): Promis
     if (kept !== other) await writeIfChanged(path, editYaml(kept, path, SECRETS_SHAPE, edits));
     return [...added, ...Object.keys(mine).filter((entry) => !own(theirs, entry))].sort();
   });
-}
-
-function sidesOf(text: string): Record<Side, string> {
-  const owners: Record<string, Side[]> = { '<': ['ours'], '|': [], '=': ['theirs'], '>': ['ours', 'theirs'] };
-  const sides = { ours: '', theirs: '' };
-  let current: Side[] = ['ours', 'theirs'];
-  for (const line of text.split(/(?<=\n)/)) {
-    const marker = owners[line.match(/^([<|=>])\1{6}\s/)?.[1] ?? ''];
-    if (marker) current = marker;
-    else for (const side of current) sides[side] += line;
-  }
-  return sides;
 }

@@ -1,4 +1,5 @@
 import { Composer, type CST, Lexer, LineCounter, Parser, type YAMLError } from 'yaml';
+import { firstConflictMarker } from '../conflicts.js';
 import { YusetuError } from '../errors.js';
 import { formatSize, MIB } from '../units.js';
 import { buildTree, MAX_DEPTH, tooDeep } from './build.js';
@@ -54,7 +55,7 @@ function isUnknownTag(warning: YAMLError): boolean {
 }
 
 function syntaxProblems(text: string, errors: YAMLError[], secondDocument: number | undefined): Problem[] {
-  const marker = text.search(/^<{7} /m);
+  const marker = firstConflictMarker(text);
   if (marker >= 0) {
     return [{ path: [], offset: marker, cause: 'This is a merge conflict marker.', fix: 'Resolve the conflict.' }];
   }
