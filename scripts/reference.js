@@ -36,7 +36,10 @@ function sections(shape, path, note = '') {
     code(name),
     typeOf(field),
     shape.required?.includes(name) ? 'required' : defaultOf(field),
-    [prose(field.description ?? ''), field.examples && `Such as ${field.examples.map(code).join(', ')}.`].join(' '),
+    [
+      prose(field.description ?? ''),
+      field.default === undefined && field.examples ? `Such as ${field.examples.map(code).join(', ')}.` : '',
+    ].join(' '),
   ]);
   return [
     `## ${path ? code(path) : 'Top level'}${note}`,
@@ -117,9 +120,12 @@ function describeInput(input) {
     .join(' ');
 }
 
+/** In aligned columns, as the formatter wants them. */
 function table(header, rows) {
-  const cell = (text) => text.trim().replaceAll('|', '\\|').replaceAll('\n', ' ');
-  return [header, header.map(() => '---'), ...rows].map((row) => `| ${row.map(cell).join(' | ')} |`).join('\n');
+  const cells = rows.map((row) => row.map((text) => text.trim().replaceAll('|', '\\|').replace(/\s+/g, ' ')));
+  const widths = header.map((title, column) => Math.max(title.length, ...cells.map((row) => row[column].length)));
+  const line = (row) => `| ${row.map((text, column) => text.padEnd(widths[column])).join(' | ')} |`;
+  return [header, widths.map((width) => '-'.repeat(width)), ...cells].map(line).join('\n');
 }
 
 /** Descriptions are written for a terminal, where only backticks are markup. */

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { YusetuError } from '../base/errors.js';
 import { writeIfChanged } from '../base/files.js';
 import type { Project } from '../base/project.js';
@@ -11,9 +12,16 @@ export type { Edit };
 export function editManifest(project: Project, edits: readonly Edit[]): Promise<Manifest> {
   return withProjectLock(project, async () => {
     const { text, manifest } = previewEdits(await readManifestText(project), project.manifestPath, edits);
-    await writeIfChanged(project.manifestPath, text);
+    await writeManifestText(project, text);
     return manifest;
   });
+}
+
+/** Reading drops a byte-order mark, so this puts it back. */
+export async function writeManifestText({ manifestPath }: Project, text: string): Promise<void> {
+  const current = await readFile(manifestPath, 'utf8');
+  const next = current.startsWith('\uFEFF') ? `\uFEFF${text}` : text;
+  if (next !== current) await writeIfChanged(manifestPath, next);
 }
 
 /** What {@link editManifest} would write. */

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { codeOf, YusetuError } from '../base/errors.js';
@@ -29,7 +29,9 @@ export async function initProject(project: Project): Promise<NewProject> {
   const manifest = await writeNew(project.manifestPath, template.replace('RECIPIENT', recipient));
   // Editors find the schema by a path from the manifest, which must be the same on every machine.
   const beside = ensureDataDir({ ...project, dataDir: join(project.root, '.yusetu') });
-  await writeFile(join(beside, 'yusetu.schema.json'), await readFile(packaged('yusetu.schema.json')));
+  const schemaPath = join(beside, 'yusetu.schema.json');
+  await rm(schemaPath, { force: true });
+  await writeNew(schemaPath, await readFile(packaged('yusetu.schema.json'), 'utf8'));
   return { manifest, identity: { path: origin, created }, recipient };
 }
 

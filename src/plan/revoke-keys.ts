@@ -1,9 +1,9 @@
 import { explain, YusetuError } from '../base/errors.js';
-import { writeIfChanged } from '../base/files.js';
 import type { Project } from '../base/project.js';
 import { withProjectLock } from '../lock/exclusive.js';
 import { readLock } from '../lock/read.js';
 import type { Key } from '../lock/schema.js';
+import { writeManifestText } from '../manifest/edit.js';
 import { noSuchKey } from '../manifest/keys.js';
 import { readKeysSection } from '../manifest/keys-section.js';
 import { amendLock } from './amend.js';
@@ -19,10 +19,16 @@ type Entry = [name: string, key: Partial<Key>];
 export function revokeKeys(project: Project, selector: KeySelector): Promise<string[]> {
   return withProjectLock(project, async () => {
     const failures: string[] = [];
-    const attempt = <T>(work: Promise<T>): Promise<T | undefined> =>
-      work.catch((error) => void failures.push(explain(error)));
-    const lock = await attempt(readLock(project));
-    const section = await attempt(readKeysSection(project));
+    const attempt = async <T>(work: () => Promise<T>): Promise<T | undefined> => {
+      try {
+        return await work();
+      } catch (error) {
+        failures.push(explain(error));
+        return undefined;
+      }
+    };
+    const lock = await attempt(() => readLock(project));
+    const section = await attempt(() => readKeysSection(project));
     const [locked = [], declared = []] = [lock, section].map((file): Entry[] => Object.entries(file?.keys ?? {}));
     const isRevoked = matcherFor(selector, [...locked, ...declared]);
     const [fromLock = [], fromManifest = []] = [locked, declared].map((keys) =>
@@ -37,7 +43,7 @@ export function revokeKeys(project: Project, selector: KeySelector): Promise<str
       }));
     }
     if (section && fromManifest.length > 0) {
-      await attempt((async () => writeIfChanged(project.manifestPath, section.without(fromManifest)))());
+      await attempt(() => writeManifestText(project, section.without(fromManifest)));
     }
     if (failures.length > 0) throw unfinished(fromLock, failures);
     const names = [...new Set([...fromLock, ...fromManifest])].sort();

@@ -12,5 +12,7 @@ export function parseEntry(entry: string): { name: string; owner?: string } {
 /** The command that gives an entry a value, for hints. */
 export function setCommand(entry: string): string {
   const { name, owner } = parseEntry(entry);
-  return `\`yusetu secrets set ${name}${owner === undefined ? '' : ` --owner ${owner}`}\``;
+  if (owner === undefined) return `\`yusetu secrets set ${name}\``;
+  const quoted = /^[\w@.+-]+$/.test(owner) ? owner : `'${owner.replaceAll("'", "'\\''")}'`;
+  return `\`yusetu secrets set ${name} --owner ${quoted}\``;
 }

@@ -27,7 +27,7 @@ async function applied() {
 
 describe('keys add', () => {
   test('prints the key alone, and stores only its hash', async () => {
-    const project = testProject(MANIFEST);
+    const project = testProject(`\uFEFF${MANIFEST}`);
     const flags = '--group dev -g all --owner bob --expires 2999-01-31 --mode meta --rate-limit 5/m --admin'.split(' ');
     const { stdout } = await project.ok(['keys', 'add', ...flags, 'desk']);
     expect(stdout).toMatch(/^yus_[0-9a-f]{64}\n$/);
@@ -40,7 +40,7 @@ describe('keys add', () => {
     rateLimit: 5/m
     admin: true
 `;
-    expect(project.read('yusetu.yaml')).toBe(MANIFEST.replace('  phone', `${added}  phone`));
+    expect(project.read('yusetu.yaml')).toBe(`\uFEFF${MANIFEST}`.replace('  phone', `${added}  phone`));
   });
 
   test("takes a teammate's hash", async () => {

@@ -3,10 +3,11 @@ import { chmodSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
+import { digest } from '../../src/base/digest.js';
 import { parseSecretsFile, secretDigests } from '../../src/secrets/file.js';
 import { createResolver } from '../../src/secrets/resolver.js';
 import { describeWith, findProgram } from '../support/programs.js';
-import { CLI, start, type TestProject, tempDir, testProject } from '../support/project.js';
+import { CLI, REPO, start, type TestProject, tempDir, testProject } from '../support/project.js';
 
 const FILE = 'yusetu.secrets.yaml';
 const PEM = '-----BEGIN KEY-----\r\n  値 # 1\r\n-----END KEY-----\r\n';
@@ -200,4 +201,24 @@ describeWith({ sh: findProgram('sh') }, '1Password', () => {
     vi.stubEnv('PATH', tempDir());
     await expect(resolve('${op://v/a/b}')).rejects.toThrow('there is no `op` on the PATH');
   });
+});
+
+test("a running server gets its user's own value, and nobody else's", async () => {
+  const project = await newProject();
+  const everything = join(REPO, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+  project.setManifest({
+    secrets: { recipients: [project.recipient] },
+    servers: { demo: { command: process.execPath, args: [everything], env: { GIVEN: '${secret:TOKEN}' } } },
+    keys: Object.fromEntries(['ann', 'bob'].map((name) => [name, { hash: digest(name), groups: ['all'] }])),
+  });
+  await project.set('TOKEN', 'shared-value');
+  await project.ok(['apply', '--yes']);
+  await project.set('TOKEN', 'personal-value', '--owner', 'ann');
+  const { url } = await project.serve();
+  const givenTo = async (key: string) => {
+    const headers = { 'X-Api-Key': key, 'Content-Type': 'application/json' };
+    const response = await fetch(`${url}/api/tools/demo/get-env`, { method: 'POST', headers, body: '{}' });
+    return (await response.text()).match(/\w+-value/g);
+  };
+  expect([await givenTo('ann'), await givenTo('bob')]).toEqual([['personal-value'], ['shared-value']]);
 });

@@ -3,6 +3,8 @@ import { YusetuError } from '../../base/errors.js';
 import { findProject } from '../../base/project.js';
 import { YusetuCommand } from '../../cli/command.js';
 import { readSecretValue } from '../../cli/secret-input.js';
+import { readManifest } from '../../manifest/read.js';
+import { hasUser } from '../../oauth/removed-logins.js';
 import { storeSecrets } from '../../plan/amend-secrets.js';
 import { checkedEntry } from '../../secrets/edit.js';
 
@@ -33,6 +35,8 @@ export default class SecretsSet extends YusetuCommand {
     }
     const project = findProject(flags.config);
     const entry = checkedEntry(args.name, flags.owner);
+    const manifest = await readManifest(project);
+    if (flags.owner && !hasUser(manifest, flags.owner)) this.tell(`No key belongs to ${flags.owner} yet.`);
     const locked = await storeSecrets(project, { [entry]: await readSecretValue(entry) });
     this.tell(
       locked.length > 0 ? `Set ${entry}, and updated the lock.` : `Set ${entry}. Use it as \${secret:${args.name}}.`,
