@@ -66,7 +66,7 @@ async function open(endpoint: Endpoint): Promise<Engine> {
   const { Os, Arch, Components } = await version({ abortSignal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) });
   if (Os !== 'linux') throw new Error('it does not run Linux containers');
   const kind = Components?.some(({ Name }) => /podman/i.test(Name)) ? 'podman' : 'docker';
-  const { SecurityOptions }: { SecurityOptions?: string[] } = await docker.info();
+  const { SecurityOptions, Rootless }: { SecurityOptions?: string[]; Rootless?: boolean } = await docker.info();
   const socketPath = socketPathOf(endpoint);
   return {
     docker,
@@ -74,7 +74,7 @@ async function open(endpoint: Endpoint): Promise<Engine> {
     platform: `${Os}/${Arch}`,
     socketPath,
     local: socketPath !== undefined || LOOPBACK.includes(new URL(endpoint.address).hostname),
-    rootless: SecurityOptions?.includes('name=rootless') ?? false,
+    rootless: Rootless ?? SecurityOptions?.includes('name=rootless') ?? false,
     agent,
   };
 }

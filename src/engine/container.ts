@@ -96,6 +96,8 @@ function attached({ kind, rootless }: Engine, options: ContainerCreateOptions): 
     OpenStdin: true,
     StdinOnce: true,
     Tty: false,
+    // Nothing reads an image's health check. Podman would take NONE for the command of one.
+    Healthcheck: kind === 'docker' ? { Test: ['NONE'] } : undefined,
     HostConfig: {
       Ulimits: kind === 'podman' && !rootless ? PODMAN_LIMITS : undefined,
       ...options.HostConfig,

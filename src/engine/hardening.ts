@@ -14,5 +14,5 @@ export function hardened(memory: number, { HostConfig, ...options }: ContainerCr
     ...HostConfig,
     SecurityOpt: ['no-new-privileges', ...(HostConfig?.SecurityOpt ?? [])],
   };
-  return { Healthcheck: { Test: ['NONE'] }, ...options, HostConfig: confinement };
+  return { ...options, HostConfig: confinement };
 }

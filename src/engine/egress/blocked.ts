@@ -37,7 +37,7 @@ export class BlockedConnections {
   }
 
   /** Without a relay nothing sees an attempt, so there the words of the failure are all there is to go by. */
-  since(time: number, failure = ''): string | undefined {
+  since(time: number, failure: string): string | undefined {
     if (this.#last && this.#last.time >= time) return this.#last.advice;
     if (this.#listed.length > 0 || !NETWORK_FAILURE.test(failure)) return undefined;
     return `This server has no network. To let it reach a host, ${this.#manifestLine('HOST')}.`;

@@ -12,7 +12,8 @@ export function httpProxy(open: Open): Server {
     if (!target) throw new Error('Ask for an http:// URL, or CONNECT to HOST:PORT.');
     return open(target);
   };
-  return createServer({ requestTimeout: 0, keepAliveTimeout: 0 })
+  // With one request each, the limit on connections also limits the sockets that a server can make us open.
+  return Object.assign(createServer({ requestTimeout: 0 }), { maxRequestsPerSocket: 1 })
     .on('request', (incoming, response) => forward(incoming, response, openAuthority))
     .on('connect', (incoming, client, head) => {
       if (head.length > 0) client.unshift(head);

@@ -16,6 +16,7 @@ export interface RelayRequest {
   image: string;
   /** The interpreter that the image most likely has. */
   prefer: 'node' | 'python3';
+  userns: string | undefined;
   allowlist: Allowlist;
 }
 
@@ -37,7 +38,7 @@ export function nodePreload(): string {
 }
 
 async function run(request: RelayRequest, image: string, interpreter: string): Promise<RunningContainer> {
-  const { engine, server, allowlist } = request;
+  const { engine, server, userns, allowlist } = request;
   const script = interpreter === 'node' ? ['-e', template('relay.cjs')] : ['-I', '-c', template('relay.py')];
   const options = hardened(RELAY_MEMORY, {
     Image: image,
@@ -48,6 +49,7 @@ async function run(request: RelayRequest, image: string, interpreter: string): P
     // Programs look up their own host name, which must not count as a blocked connection.
     Hostname: 'localhost',
     HostConfig: {
+      UsernsMode: userns,
       Sysctls: { 'net.ipv4.ip_unprivileged_port_start': '0' },
       ...(engine.kind === 'docker' && { Dns: ['127.0.0.1'], DnsSearch: ['.'] }),
     },

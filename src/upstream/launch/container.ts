@@ -30,6 +30,7 @@ export async function launchContainer(request: Launch<ContainerProgram>): Promis
     server: name,
     image: runnable.image,
     prefer: spec.pypi || /python|venv/.test(runnable.command ?? '') ? 'python3' : 'node',
+    userns: storage.UsernsMode,
     blocked,
   });
 
@@ -38,8 +39,8 @@ export async function launchContainer(request: Launch<ContainerProgram>): Promis
     User: user,
     HostConfig: {
       ...storage,
-      NetworkMode: network.mode,
-      Binds: [...(storage.Binds ?? []), ...network.binds],
+      ...network.options,
+      Binds: [...(storage.Binds ?? []), ...(network.options.Binds ?? [])],
       // Node's addons and Python's wheels unpack libraries there and load them.
       Tmpfs: { ...storage.Tmpfs, '/tmp': `rw,exec,nosuid,nodev,mode=1777,size=${memory}` },
       // An init passes signals on and reaps orphans. Podman's is a package that may be missing.
@@ -71,7 +72,7 @@ export async function launchContainer(request: Launch<ContainerProgram>): Promis
     stderr: container.stderr.on('data', network.readStderr).pipe(new PassThrough()),
     ended,
     stop,
-    blockedSince: (time: number, failure?: string): string | undefined =>
+    blockedSince: (time: number, failure: string): string | undefined =>
       spec.network === 'all' ? undefined : blocked.since(time, failure),
   };
 }

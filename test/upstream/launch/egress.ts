@@ -68,7 +68,7 @@ export function egressTests() {
           (target) => `${target} Basic ${btoa('me:p@ss')}`,
         ),
       );
-      expect(blockedSince!(0)).toBeUndefined();
+      expect(blockedSince!(0, '')).toBeUndefined();
 
       const echo = `get("http://${local}", { method: "POST", body }).then((echo) => echo === body)`;
       const many = `Promise.all([1, 2, 3, 4].map((n) => String(n).repeat(3e6)).map((body) => ${echo}))`;
@@ -81,8 +81,8 @@ export function egressTests() {
       const advice = async (url: string) => {
         const time = Date.now();
         expect(await ask(`get("${url}")`)).toMatch(/^failed: /);
-        await expect.poll(() => blockedSince!(time)).toBeDefined();
-        return blockedSince!(time);
+        await expect.poll(() => blockedSince!(time, '')).toBeDefined();
+        return blockedSince!(time, '');
       };
       expect(await advice('https://other.test')).toContain(
         `\`network: ["*.example.test", rebound.test:${port}, other.test]\` under servers.probe`,
@@ -108,13 +108,13 @@ export function egressTests() {
       expect(await ask(tunnel)).toBe(200);
       expect(await ask(`len(requests.post("http://${local}", data="x" * 1_000_000).text)`)).toBe(1_000_000);
       expect(await ask('socket.getfqdn()')).toMatch(/^localhost/);
-      expect(blockedSince!(0)).toBeUndefined();
+      expect(blockedSince!(0, '')).toBeUndefined();
 
       expect(await ask('requests.get("https://api.example.test:8443")')).toContain('403 Forbidden');
-      expect(blockedSince!(0)).toContain('api.example.test:8443]');
+      expect(blockedSince!(0, '')).toContain('api.example.test:8443]');
       expect(await ask(`requests.get("http://127.0.0.1:${portOf(unlisted)}").text`)).toContain('Yūsetu blocked');
       expect(await ask('socket.create_connection(("other.test", 5432))')).toMatch(/^failed: /);
-      expect(blockedSince!(0)).toContain('other.test]');
+      expect(blockedSince!(0, '')).toContain('other.test]');
       expect(seen).not.toContain('unlisted');
     });
 

@@ -1,0 +1,114 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, copyFileSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { stringify } from 'yaml';
+import { keyHash, legacyClient } from '../support/clients.js';
+import { docker, engine, NODE_IMAGE } from '../support/engine.js';
+import { freePort } from '../support/ports.js';
+import { describeWith, findProgram } from '../support/programs.js';
+import { fixture, start, tempDir, testProject } from '../support/project.js';
+
+const KEY = 'a-key-for-the-image-test';
+const TOKEN = 'known-only-at-run-time';
+const [BASE, IMAGE] = [`yusetu-test/base:${process.pid}`, `yusetu-test/gateway:${process.pid}`];
+const fetcher = readFileSync(fixture('fetcher.cjs'), 'utf8');
+
+// The test engine has no bridge, so builds and gateways use the host's network.
+describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "the gateway's image", () => {
+  const project = testProject();
+  const identity = join(project.env.XDG_CONFIG_HOME!, 'yusetu/identity.txt');
+
+  beforeAll(async () => {
+    const env = { TOKEN: '${secret:TOKEN}' };
+    project.write('tools/fetcher.cjs', fetcher);
+    project.write('.env', 'PRIVATE=1');
+    project.setManifest({
+      servers: {
+        beside: { command: 'node', args: ['tools/fetcher.cjs'], env },
+        boxed: { image: NODE_IMAGE, command: 'node', args: ['-e', fetcher], env },
+      },
+      keys: { me: { hash: keyHash(KEY), groups: ['all'] } },
+    });
+    await project.ok(['secrets', 'set', 'TOKEN'], { input: TOKEN });
+    await project.ok(['apply', '--yes']);
+    await project.ok(['export', 'compose']);
+    await build(baseFolder(), '--tag', BASE);
+    await build(
+      project.dir,
+      '--tag',
+      IMAGE,
+      '--file',
+      'deploy/compose/Dockerfile',
+      '--build-arg',
+      `NODE_IMAGE=${BASE}`,
+    );
+    return () => docker(['rmi', '--force', IMAGE, BASE]);
+  }, 600_000);
+
+  test('holds the committed files and what servers name, and nothing private', () => {
+    const listing = docker(['run', '--rm', '--network', 'none', IMAGE, 'ls', '-A', '/project', '/data']);
+    expect(listing).toBe('/data:\n\n/project:\ntools\nyusetu.lock\nyusetu.pins\nyusetu.secrets.yaml\nyusetu.yaml');
+  });
+
+  test('serves on PORT, as no root, and stops cleanly', async () => {
+    const [port, name] = [await freePort(), `yusetu-test-gateway-${process.pid}`];
+    const options = ['--rm', '--name', name, '--network', 'host', '--env', `PORT=${port}`, '--env', 'YUSETU_AGE_KEY'];
+    const gateway = start('docker', ['run', ...options, IMAGE], {
+      env: { YUSETU_AGE_KEY: readFileSync(identity, 'utf8') },
+    });
+    await gateway.shows(/Serving on/);
+    expect(await whoami(port, 'beside')).toEqual({ uid: 1000, token: TOKEN });
+    docker(['stop', name]);
+    expect((await gateway.done).code).toBe(0);
+  });
+
+  test('becomes healthy under Compose, and starts containers beside itself', async () => {
+    const port = await freePort();
+    const socket = process.env.DOCKER_HOST!.replace('unix://', '');
+    const gateway = {
+      image: IMAGE,
+      network_mode: 'host',
+      environment: { PORT: port },
+      healthcheck: { interval: '1s' },
+    };
+    project.write('override.yaml', `${stringify({ services: { gateway } })}    ports: !reset []\n`);
+    chmodSync(identity, 0o444);
+    const env = { IDENTITY_FILE: identity, DOCKER_SOCKET: socket, DOCKER_GID: String(statSync(socket).gid) };
+    const files = ['--file', 'deploy/compose/compose.yaml', '--file', 'override.yaml'];
+    const compose = (...args: string[]) =>
+      start('docker-compose', ['--project-name', `test${process.pid}`, ...files, ...args], { cwd: project.dir, env })
+        .done;
+    onTestFinished(async () => void (await compose('down', '--volumes')));
+    expect(await compose('up', '--no-build', '--detach', '--wait')).toMatchObject({ code: 0 });
+    expect(await whoami(port, 'beside')).toEqual({ uid: 1000, token: TOKEN });
+    expect(await whoami(port, 'boxed')).toEqual({ uid: 1000, token: TOKEN });
+  });
+});
+
+async function whoami(port: number, server: string) {
+  const client = await legacyClient(`http://127.0.0.1:${port}/mcp`, KEY);
+  const { content }: any = await client.callTool({ name: `${server}__whoami`, arguments: {} });
+  await client.close();
+  return JSON.parse(content[0].text);
+}
+
+async function build(cwd: string, ...args: string[]) {
+  const { code, stdout, stderr } = await start('docker', ['build', '--force-rm', '--network', 'host', ...args, '.'], {
+    cwd,
+  }).done;
+  if (code !== 0) throw new Error(stdout + stderr);
+}
+
+/** The base image with this machine's npm registry and certificates, as a company's own base would have. */
+function baseFolder() {
+  const folder = tempDir();
+  const setting = (name: string) => execFileSync('npm', ['config', 'get', name], { encoding: 'utf8' }).trim();
+  const lines = [`FROM ${NODE_IMAGE}`, `ENV npm_config_registry=${setting('registry')}`];
+  if (existsSync(setting('cafile'))) {
+    copyFileSync(setting('cafile'), join(folder, 'ca.pem'));
+    lines.push('COPY ca.pem /etc/', 'ENV npm_config_cafile=/etc/ca.pem');
+  }
+  writeFileSync(join(folder, 'Dockerfile'), lines.join('\n'));
+  return folder;
+}
