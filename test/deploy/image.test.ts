@@ -23,7 +23,9 @@ describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "th
     const env = { TOKEN: '${secret:TOKEN}' };
     project.write('tools/fetcher.cjs', fetcher);
     project.write('.env', 'PRIVATE=1');
+    const recipient = (await project.ok(['secrets', 'identity'])).stdout.trim();
     project.setManifest({
+      secrets: { recipients: [recipient] },
       servers: {
         beside: { command: 'node', args: ['tools/fetcher.cjs'], env },
         boxed: { image: NODE_IMAGE, command: 'node', args: ['-e', fetcher], env },
@@ -105,6 +107,10 @@ function baseFolder() {
   const folder = tempDir();
   const setting = (name: string) => execFileSync('npm', ['config', 'get', name], { encoding: 'utf8' }).trim();
   const lines = [`FROM ${NODE_IMAGE}`, `ENV npm_config_registry=${setting('registry')}`];
+  // SQLite's addon links to a library that Node itself does not.
+  const librt = execFileSync(findProgram('ldconfig')!, ['-p'], { encoding: 'utf8' }).match(/\/\S+\/librt\.so\.1$/m)![0];
+  copyFileSync(librt, join(folder, 'librt'));
+  lines.push(`COPY librt ${librt}`);
   if (existsSync(setting('cafile'))) {
     copyFileSync(setting('cafile'), join(folder, 'ca.pem'));
     lines.push('COPY ca.pem /etc/', 'ENV npm_config_cafile=/etc/ca.pem');
