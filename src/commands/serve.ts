@@ -7,6 +7,7 @@ import { findProject, type Project } from '../base/project.js';
 import { MODES } from '../catalog/view.js';
 import { YusetuCommand } from '../cli/command.js';
 import { stopRequested } from '../cli/signals.js';
+import { dashboardRoutes } from '../dashboard/routes.js';
 import { Gateway } from '../gateway/gateway.js';
 import { Signals } from '../gateway/signals/signals.js';
 import type { Mode } from '../lock/schema.js';
@@ -62,7 +63,10 @@ async function serveHttp(gateway: Gateway, signals: Signals, address: string, st
     import('../gateway/http/server.js'),
     import('../gateway/signals/routes.js'),
   ]);
-  const front = await listen(gateway, address, signalRoutes(signals.counts));
+  const dashboard = dashboardRoutes(async (endpoint) =>
+    (await import('../cli/client-snippets.js')).clientSnippets(endpoint),
+  );
+  const front = await listen(gateway, address, [...signalRoutes(signals.counts), ...dashboard]);
   const { servers } = gateway.scopes.catalog;
   log.info(`Serving on ${front.url}/mcp`, { servers: servers.size, keys: Object.keys(gateway.lock.keys).length });
   startUp(gateway, signals);

@@ -10,6 +10,8 @@ export interface Database extends Connection {
   records(space: string): Records;
 }
 
+const lasting = new Map<string, Promise<Database>>();
+
 /** Whether the database is one that replicas can share. */
 export function hasSharedDatabase(): boolean {
   return Boolean(process.env.YUSETU_DATABASE_URL);
@@ -38,6 +40,19 @@ export async function openDatabase(project: Project): Promise<Database> {
       cause,
     });
   }
+}
+
+/** A connection that lasts as long as the process, without keeping it alive. Each purpose has its own. */
+export function lastingDatabase(project: Project, purpose: string): Promise<Database> {
+  const id = `${purpose} ${project.dataDir}`;
+  const database =
+    lasting.get(id) ??
+    openDatabase(project).catch((error: unknown) => {
+      lasting.delete(id);
+      throw error;
+    });
+  lasting.set(id, database);
+  return database;
 }
 
 /** Opens the database for as long as `work` takes. */

@@ -1,0 +1,54 @@
+import { type Reads, TOKEN_HEADER } from '../contract.js';
+
+/** Fired on `window` when someone signs in or out, or the gateway stops accepting the session. */
+export const SESSION_CHANGED = 'yusetu-session';
+
+const STORED = `yusetu-token ${location.pathname}`;
+
+export type Parameters = Record<string, string | number | undefined>;
+
+export function read<Name extends keyof Reads>(name: Name, query: string, signal?: AbortSignal): Promise<Reads[Name]> {
+  return request(`${name}?${query}`, { signal });
+}
+
+export function post<Answer>(path: string, body = '{}', signal?: AbortSignal): Promise<Answer> {
+  return request(path, { method: 'POST', body, signal });
+}
+
+export function queryOf(parameters: Parameters): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined && value !== '');
+  return new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+}
+
+export async function signIn(key: string): Promise<void> {
+  const { token } = await post<{ token: string }>('sign-in', key);
+  localStorage.setItem(STORED, token);
+  dispatchEvent(new Event(SESSION_CHANGED));
+}
+
+export async function signOut(): Promise<void> {
+  // Without its token the session is of no use, whether or not the gateway can be told.
+  await post('sign-out').catch(() => {});
+  localStorage.removeItem(STORED);
+  dispatchEvent(new Event(SESSION_CHANGED));
+}
+
+/** Single sign-on ends in a redirect, which can hand the token over only in the address. */
+export function acceptTokenFromAddress(): void {
+  const token = location.hash.match(/^#token=([\w-]+)$/)?.[1];
+  if (!token) return;
+  localStorage.setItem(STORED, token);
+  history.replaceState(null, '', '#/');
+}
+
+/** Addresses are relative, so the dashboard also works under a proxy's path. */
+async function request<Answer>(path: string, init: RequestInit): Promise<Answer> {
+  const headers = { [TOKEN_HEADER]: localStorage.getItem(STORED) ?? 'none', 'content-type': 'application/json' };
+  const response = await fetch(`api/dashboard/${path}`, { ...init, headers }).catch(() => {
+    throw new Error('The gateway does not answer.');
+  });
+  if (response.ok) return response.json();
+  if (response.status === 401 && path !== 'sign-in') dispatchEvent(new Event(SESSION_CHANGED));
+  const problem = await response.json().catch(() => undefined);
+  throw new Error(problem?.error?.message ?? `The gateway answered with status ${response.status}.`);
+}

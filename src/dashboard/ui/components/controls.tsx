@@ -1,0 +1,85 @@
+import type { InputHTMLAttributes, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { Icon } from './icon.js';
+
+interface SegmentsProps<Option extends string> {
+  label: string;
+  options: readonly Option[];
+  value: Option;
+  onChange(option: NoInfer<Option>): void;
+}
+
+export function Segments<Option extends string>({ label, options, value, onChange }: SegmentsProps<Option>): VNode {
+  return (
+    <fieldset class="segments" aria-label={label}>
+      {options.map((option) => (
+        <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
+          {option}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+interface FilterProps {
+  label: string;
+  /** What no choice is called. */
+  all: string;
+  options: readonly string[];
+  value: string | undefined;
+  onChange(option: string): void;
+}
+
+export function Filter({ label, all, options, value = '', onChange }: FilterProps): VNode {
+  return (
+    <select aria-label={label} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
+      <option value="">{all}</option>
+      {[...new Set([...options, value])].filter(Boolean).map((option) => (
+        <option key={option}>{option}</option>
+      ))}
+    </select>
+  );
+}
+
+export interface SearchProps {
+  label: string;
+  value: string;
+  onChange(query: string): void;
+  /** Further attributes of the input. */
+  input?: Pick<InputHTMLAttributes, 'onKeyDown' | 'aria-controls' | 'aria-activedescendant'>;
+}
+
+export function Search({ label, value, onChange, input }: SearchProps): VNode {
+  return (
+    <label class="search">
+      <Icon name="search" />
+      <input
+        type="search"
+        aria-label={label}
+        placeholder={label}
+        autocomplete="off"
+        spellcheck={false}
+        value={value}
+        onInput={(event) => onChange(event.currentTarget.value)}
+        {...input}
+      />
+      <kbd>/</kbd>
+    </label>
+  );
+}
+
+/** Browsers offer the clipboard only to HTTPS and loopback pages. */
+export function CopyButton({ text, label = 'Copy' }: { text: string; label?: string }): VNode | null {
+  const [copied, setCopied] = useState(false);
+  const copy = async (): Promise<void> => {
+    await navigator.clipboard.writeText(text);
+    setCopied(true);
+    setTimeout(() => setCopied(false), 1500);
+  };
+  if (!isSecureContext) return null;
+  return (
+    <button type="button" class="ghost" title={label} aria-label={copied ? 'Copied' : label} onClick={copy}>
+      <Icon name={copied ? 'check' : 'copy'} />
+    </button>
+  );
+}

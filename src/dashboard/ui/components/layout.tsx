@@ -1,0 +1,104 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { Icon } from './icon.js';
+
+interface Titled {
+  title: ComponentChildren;
+  /** Controls at the end of the title's line. */
+  actions?: ComponentChildren;
+  children?: ComponentChildren;
+}
+
+export function Page({ title, lead, actions, children }: Titled & { lead?: ComponentChildren }): VNode {
+  return (
+    <div class="page">
+      <header class="page-head">
+        <div>
+          <h1>{title}</h1>
+          {lead && <p>{lead}</p>}
+        </div>
+        {actions && <div class="row">{actions}</div>}
+      </header>
+      {children}
+    </div>
+  );
+}
+
+export function Card({ title, actions, children }: Titled): VNode {
+  return (
+    <section class="card">
+      <header>
+        <h2>{title}</h2>
+        {actions}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+interface SplitProps {
+  title: string;
+  list: ComponentChildren;
+  /** Set while an item is chosen. A narrow screen then shows only the item, with this link back to the list. */
+  backLink?: string;
+  children: ComponentChildren;
+}
+
+export function Split({ title, list, backLink, children }: SplitProps): VNode {
+  return (
+    <div class={backLink ? 'split chosen' : 'split'}>
+      <section class="split-list" aria-label={title}>
+        {list}
+      </section>
+      <div class="split-detail">
+        {backLink && (
+          <a class="back" href={backLink}>
+            <Icon name="back" />
+            {title}
+          </a>
+        )}
+        {children}
+      </div>
+    </div>
+  );
+}
+
+/** Names and values. One with no value is left out. */
+export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {
+  return (
+    <dl class="facts">
+      {Object.entries(facts)
+        .filter(([, value]) => value)
+        .map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+    </dl>
+  );
+}
+
+export interface Heading {
+  label: string;
+  /** `number` aligns to the end; `wide` is left out on a narrow screen. Its cells need the same. */
+  class?: string;
+}
+
+export function Table({ headings, children }: { headings: Heading[]; children: ComponentChildren }): VNode {
+  return (
+    <div class="table">
+      <table>
+        <thead>
+          <tr>
+            {headings.map((heading) => (
+              <th key={heading.label} scope="col" class={heading.class}>
+                {heading.label}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,78 @@
+import type { VNode } from 'preact';
+import type { ClientSnippet } from '../../contract.js';
+import { Accounts } from '../components/accounts.js';
+import { Code } from '../components/code.js';
+import { Card, Page } from '../components/layout.js';
+import { Problem } from '../components/notices.js';
+import { useRead } from '../hooks.js';
+import { parseJson } from '../json-text.js';
+import { linkTo } from '../route.js';
+import type { PageProps } from './props.js';
+
+export function ConnectPage({ status, viewer, parameters }: PageProps): VNode {
+  const clients = useRead('clients', {}, { version: status.lock });
+  const chosen = clients.data?.find(({ name }) => name === parameters.client) ?? clients.data?.[0];
+  return (
+    <Page title="Connect" lead="Point a client at this gateway, and connect the accounts that its servers need.">
+      <Accounts />
+      <Problem of={clients} />
+      {chosen && (
+        <Card title="Clients">
+          <div class="clients">
+            <nav aria-label="Clients">
+              {clients.data?.map(({ name, title }) => (
+                <a key={name} href={linkTo('connect', { client: name })} aria-current={name === chosen.name}>
+                  {title}
+                </a>
+              ))}
+            </nav>
+            <Instructions client={chosen} needsKey={viewer.signedIn} />
+          </div>
+        </Card>
+      )}
+    </Page>
+  );
+}
+
+function Instructions({
+  client: { title, command, snippet },
+  needsKey,
+}: {
+  client: ClientSnippet;
+  needsKey: boolean;
+}): VNode {
+  const variable = <code>YUSETU_KEY</code>;
+  if (!snippet) {
+    return (
+      <div class="stack padded">
+        <p>
+          {title} reads its key from a file. With your key in {variable}, this writes both that and the settings:
+        </p>
+        <Code text={command} />
+      </div>
+    );
+  }
+  const { file, text, link } = snippet;
+  return (
+    <div class="stack padded">
+      <div class="line">
+        <p>
+          Add this to <code>{file}</code>
+        </p>
+        {link && (
+          <a class="button primary" href={link}>
+            Add to {title}
+          </a>
+        )}
+      </div>
+      <Code text={text.trimEnd()} json={parseJson(text) !== undefined} />
+      <p>Or let Yūsetu edit the file:</p>
+      <Code text={command} />
+      {needsKey && (
+        <p class="soft">
+          The snippet holds no key. Set {variable} in the environment that {title} starts in.
+        </p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,39 @@
+import { useState } from 'preact/hooks';
+import { type Parameters, queryOf } from './api.js';
+import { useWindowEvent } from './hooks.js';
+
+export type PageName = 'overview' | 'servers' | 'tools' | 'calls' | 'access' | 'connect';
+
+/** The address holds all that a page shows, as `#/tools?server=notes&tool=read`, so any view can be linked to. */
+export interface Route {
+  page: string;
+  parameters: Partial<Record<string, string>>;
+}
+
+export function useRoute(): Route {
+  const [route, setRoute] = useState(currentRoute);
+  useWindowEvent('hashchange', () => setRoute(currentRoute()));
+  return route;
+}
+
+export function linkTo(page: PageName, parameters: Parameters = {}): string {
+  const query = queryOf(parameters);
+  return `#/${page}${query && `?${query}`}`;
+}
+
+/** The address of this page with some parameters changed. */
+export function linkWith(changes: Parameters): string {
+  const { page, parameters } = currentRoute();
+  return linkTo(page as PageName, { ...parameters, ...changes });
+}
+
+/** Changes this page's parameters with no new entry in the history. */
+export function refine(changes: Parameters): void {
+  history.replaceState(null, '', linkWith(changes));
+  dispatchEvent(new Event('hashchange'));
+}
+
+function currentRoute(): Route {
+  const [, page, query] = location.hash.match(/^#\/(\w+)\??(.*)$/) ?? [];
+  return { page: page ?? 'overview', parameters: Object.fromEntries(new URLSearchParams(query)) };
+}
