@@ -7,7 +7,6 @@ import { validatorFor } from '../base/validator.js';
 import { MAX_YAML_BYTES, parseYaml } from '../base/yaml/parse.js';
 import { problemsError } from '../base/yaml/problems.js';
 import { schemaProblems } from '../base/yaml/schema-problems.js';
-import type { FieldPath } from '../base/yaml/tree.js';
 import { readValue, type Shape } from '../base/yaml/value.js';
 import type { ServerSpec } from '../lock/schema.js';
 import { isolationOf, sourceKind } from '../lock/source.js';
@@ -15,12 +14,6 @@ import { ruleProblems } from './rules.js';
 import type { Manifest } from './schema.js';
 
 export type { Manifest };
-
-export interface LocatedManifest {
-  manifest: Manifest;
-  /** `file:line:column` of a field, or of the nearest one around it that is written. */
-  locate: (path: FieldPath) => string;
-}
 
 export const MANIFEST_SHAPE: Shape = createRequire(import.meta.url)('../../yusetu.schema.json');
 
@@ -38,10 +31,6 @@ export async function readManifestText(project: Project): Promise<string> {
 
 /** A valid manifest with its defaults filled in, or one error with all its problems. `origin` names the text. */
 export function parseManifest(text: string, origin: string): Manifest {
-  return parseLocatedManifest(text, origin).manifest;
-}
-
-export function parseLocatedManifest(text: string, origin: string): LocatedManifest {
   const file = parseYaml(text, origin);
   const value = readValue(file.root, MANIFEST_SHAPE);
   if (!isRecord(value)) {
@@ -58,7 +47,7 @@ export function parseLocatedManifest(text: string, origin: string): LocatedManif
 
   const manifest = value as Manifest;
   for (const spec of Object.values(manifest.servers)) fillDefaults(spec);
-  return { manifest, locate: file.locate };
+  return manifest;
 }
 
 /** The defaults that depend on the source. The lock spells them out, so a new release cannot change what was reviewed. */

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { YusetuError } from '../../src/base/errors.js';
-import { parseLocatedManifest, parseManifest } from '../../src/manifest/read.js';
+import { parseYaml } from '../../src/base/yaml/parse.js';
+import { parseManifest } from '../../src/manifest/read.js';
 
 const HASH = `sha256:${'a'.repeat(64)}`;
 const read = (body: string) => parseManifest(`version: 1\n${body}`, 'm.yaml');
@@ -68,7 +69,7 @@ describe('files as people save them', () => {
   });
 
   test('locate a field where it is written', () => {
-    const { locate } = parseLocatedManifest(`version: 1\n${SAMPLE}`, 'm.yaml');
+    const { locate } = parseYaml(`version: 1\n${SAMPLE}`, 'm.yaml');
     expect(locate(['servers', 'one', 'args', 1])).toBe('m.yaml:10:17');
     expect(locate(['servers', 'one', 'timeout'])).toBe('m.yaml:3:3');
     expect(locate(['servers', 'one', 'network'])).toBe('m.yaml:6:3');
@@ -138,6 +139,8 @@ test.each([
   ['secrets: {recipients: [age1abc]}', 'This is not an age public key'],
   ['servers:\n\ta: {}', 'Indent with spaces.'],
   ['<<<<<<< HEAD\nkeys:\n=======\n>>>>>>> b', 'm.yaml:2:1: This is a merge conflict marker.'],
+  ['registry:\u00A0a\nkeys:', 'no-break space'],
+  ['keys:\rgroups:\r  a: b\r', 'not CR alone'],
   ['---\nkeys:', 'A second document starts.'],
 ])('refuses %s', (body, expected) => {
   expect(problemsOf(body)).toContain(expected);

@@ -82,7 +82,9 @@ function syntaxCause(error: YAMLError): string {
 }
 
 function syntaxFix({ code }: YAMLError, line: string): string {
-  if (code === 'TAB_AS_INDENT') return 'Indent with spaces.';
+  if (/\r(?!$)/.test(line)) return 'Save the file with LF or CRLF line endings, not CR alone.';
+  if (line.includes('\u00A0')) return 'This line has a no-break space, as text from a web page does. Use plain spaces.';
+  if (code === 'TAB_AS_INDENT' || line.startsWith('\t')) return 'Indent with spaces.';
   if (code === 'BAD_DQ_ESCAPE') return "Put text with backslashes in single quotes, as in 'C:\\Users'.";
   if (line.includes('${')) return 'Inside [ ] or { }, put quotes around text that holds a reference.';
   if (code === 'BAD_SCALAR_START' || code === 'TAG_RESOLVE_FAILED' || code === 'BAD_ALIAS') {
