@@ -58,7 +58,11 @@ export async function compile(inputs: Inputs, draft: Draft, options: CompileOpti
     const { previewPin } = await import('../../sources/pin.js');
     const found = await previewPin(contextOf(name, drafted.spec));
     if (!found && pending.has(name)) return 'left to apply';
-    if (!found) throw new YusetuError('PRIVATE_SOURCE', 'Its source is private, and plan decrypts nothing.');
+    if (!found) {
+      throw new YusetuError('NO_PREVIEW', 'Resolving its source takes a credential or a build.', {
+        hint: `To allow that, add --refresh ${name}.`,
+      });
+    }
     const hasMoved = Object.entries(found).some(([field, value]) => own<unknown>(drafted.pin, field) !== value);
     if (hasMoved) pending.add(name);
     servers[name] = { ...drafted, pin: { ...drafted.pin, ...found } };

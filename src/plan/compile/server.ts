@@ -1,6 +1,6 @@
+import { sameDefinition } from '../../catalog/drift.js';
 import type { Discovery, LockedServer, PinFiles } from '../../lock/schema.js';
-import type { JsonObject } from '../../protocol/definitions.js';
-import { textField } from '../../protocol/definitions.js';
+import { type JsonObject, textField } from '../../protocol/definitions.js';
 import { pinServer } from '../../sources/pin.js';
 import { publishServer } from '../../sources/prepare.js';
 import type { Pinned, ServerContext } from '../../sources/source.js';
@@ -39,7 +39,7 @@ function withLockedBytes(found: Discovery, locked: Discovery): Discovery {
   const lists = DEFINITION_LISTS.map((list) => {
     const known = definitionsByName(locked, list);
     const keep = (definition: JsonObject): JsonObject =>
-      known.get(textField(definition, list.identifier))?.find((old) => sameJson(old, definition)) ?? definition;
+      known.get(textField(definition, list.identifier))?.find((old) => sameDefinition(old, definition)) ?? definition;
     return [list.list, found[list.list].map(keep)];
   });
   return { ...found, ...Object.fromEntries(lists) };

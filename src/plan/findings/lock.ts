@@ -1,23 +1,11 @@
-import { relative } from 'node:path';
-import { explain, YusetuError } from '../../base/errors.js';
+import { codeOf, explain, YusetuError } from '../../base/errors.js';
 import { redact } from '../../base/redact.js';
-import { includes, type Selection } from '../compile/compile.js';
 import type { Inputs } from '../inputs.js';
 import type { Finding } from '../schema.js';
 import { listed } from '../words.js';
 
-/** A pin file that is not the one that the lock names stops everything, unless its server is pinned anew or goes. */
-export function pinFindings({ project, manifest, previous }: Inputs, upgrade: Selection): Finding[] {
-  return [...previous.brokenPins]
-    .filter(([name]) => Object.hasOwn(manifest.servers, name) && !includes(upgrade, name))
-    .map(([name, { message, hint }]) => ({
-      level: 'error',
-      code: 'pin-mismatch',
-      subject: `server ${name}`,
-      message: `has lost its pin: ${message.replace(project.pinsDir, relative(project.root, project.pinsDir))}`,
-      hint,
-    }));
-}
+/** Failures that are the manifest's fault, and not the network's. */
+const WRONG_SOURCE: ReadonlySet<unknown> = new Set(['BAD_SOURCE', 'BAD_IMAGE', 'NO_VERSION', 'BAD_REF']);
 
 export function conflictFindings({ previous: { state, unconfirmed } }: Inputs): Finding[] {
   if (state !== 'conflicted') return [];
@@ -57,6 +45,9 @@ export function uncheckedFindings(unchecked: Map<string, unknown>): Finding[] {
     const error = unchecked.get(name);
     const output = error instanceof YusetuError ? (error.output?.trimEnd().split(/\r?\n/).slice(-5) ?? []) : [];
     const details = [explain(error), ...output].map(redact);
-    return { level: 'warning', code: 'not-checked', subject: `server ${name}`, message: 'was not checked.', details };
+    const subject = `server ${name}`;
+    return WRONG_SOURCE.has(codeOf(error))
+      ? { level: 'error', code: 'unknown-source', subject, message: 'cannot be pinned.', details }
+      : { level: 'warning', code: 'not-checked', subject, message: 'was not checked.', details };
   });
 }

@@ -9,10 +9,10 @@ export function promiseFindings(name: string, spec: ServerSpec): Finding[] {
   const subject = `server ${name}`;
   const findings: Finding[] = [];
   if (sourceKind(spec) === 'command') {
-    const message = 'is unpinned: its command runs whatever is on the host at the time.';
+    const message =
+      "is unpinned and unconfined: whatever its command finds on the host runs with the gateway's rights.";
     findings.push({ level: 'note', code: 'unpinned', subject, message });
-  }
-  if (isolationOf(spec) === 'host') {
+  } else if (isolationOf(spec) === 'host') {
     const message = "is unconfined: it runs on the host, with the gateway's rights to files and the network.";
     findings.push({ level: 'note', code: 'unconfined', subject, message });
   }

@@ -1,5 +1,6 @@
+import { sameJson } from '../json.js';
 import type { AccessChange, EntryChange, Grant, Holder, ToolListChange } from '../schema.js';
-import { counted, grouped, listed } from '../words.js';
+import { counted, listed } from '../words.js';
 import { fieldLines } from './fields.js';
 import { asDetail, type Line, line, SIGNS, type Span, toned } from './lines.js';
 
@@ -20,41 +21,10 @@ export function accessLines(access: AccessChange[], toolLists: ToolListChange[])
 export function entryLines(kind: string, changes: EntryChange[]): Line[] {
   return changes.flatMap(({ name, action, fields }) => [
     line(SIGNS[action], 0, `${kind} `, toned('strong', name)),
-    ...fields.flatMap((field) => fieldLines(field, 1)),
+    ...fields
+      .filter(({ after }) => action !== 'added' || !sameJson(after, []))
+      .flatMap((field) => fieldLines(field, 1)),
   ]);
-}
-
-/** A table of what each holder's client is given. */
-export function toolListLines(changes: ToolListChange[]): Line[] {
-  if (changes.length === 0) return [];
-  const rows = changes.map(({ holder, before, after }) => {
-    const column = (show: (list: NonNullable<typeof before>) => string): string =>
-      [...new Set([before, after].flatMap((list) => (list ? show(list) : [])))].join(' → ');
-    const cells = [
-      column(({ mode }) => mode),
-      column(({ tools }) => grouped(tools)),
-      column(({ tokens }) => grouped(tokens)),
-    ];
-    const remark = after?.mode === 'meta' ? ' if listed directly' : '';
-    return {
-      sign: SIGNS[!before ? 'added' : after ? 'changed' : 'removed'],
-      cells: [nameOf(holder), ...cells],
-      remark,
-    };
-  });
-  const header = ['', 'mode', 'tools', 'tokens (estimate)'];
-  const widths = header.map((title, index) =>
-    rows.reduce((width, { cells }) => Math.max(width, cells[index]?.length ?? 0), title.length),
-  );
-  const aligned = (cells: string[]): string =>
-    cells
-      .map((cell, i) => cell.padEnd(widths[i] ?? 0))
-      .join('  ')
-      .trimEnd();
-  return [
-    line(' ', 0, toned('faint', aligned(header))),
-    ...rows.map(({ sign, cells, remark }) => line(sign, 0, aligned(cells), toned('faint', remark))),
-  ];
 }
 
 function grantLines(sign: '+' | '-', holders: Holder[], grants: Grant[]): Line[] {
@@ -80,8 +50,9 @@ function grantLines(sign: '+' | '-', holders: Holder[], grants: Grant[]): Line[]
   ];
 }
 
-function summaryOf({ server, tools, prompts, whole }: Grant): string {
-  const names = [...tools, ...prompts.map((prompt) => `prompt ${prompt}`)];
+function summaryOf(grant: Grant): string {
+  const { server, tools, prompts, whole } = grant;
+  const names = namesGiven(grant);
   const counts = [
     ...(tools.length > 0 ? [counted(tools.length, 'tool')] : []),
     ...(prompts.length > 0 ? [counted(prompts.length, 'prompt')] : []),
@@ -91,9 +62,13 @@ function summaryOf({ server, tools, prompts, whole }: Grant): string {
   return names.length > MOST_INLINE ? `${what} of ${server}` : what;
 }
 
-function namesUnder(sign: '+' | '-', { tools, prompts }: Grant, depth: number): Line[] {
-  const names = [...tools, ...prompts];
+function namesUnder(sign: '+' | '-', grant: Grant, depth: number): Line[] {
+  const names = namesGiven(grant);
   return names.length > MOST_INLINE ? asDetail([line(sign, depth, toned('faint', names.join(', ')))]) : [];
+}
+
+function namesGiven({ tools, prompts }: Grant): string[] {
+  return [...tools, ...prompts.map((prompt) => `prompt ${prompt}`)];
 }
 
 /** In meta mode a client sees one tool for all calls, so what its user approved tool by tool no longer applies. */
@@ -122,6 +97,6 @@ function namesOf(holders: Holder[]): string {
   return `keys ${listed(keys)}`;
 }
 
-function nameOf({ kind, name }: Holder): string {
+export function nameOf({ kind, name }: Holder): string {
   return kind === 'key' ? `key ${name}` : name;
 }

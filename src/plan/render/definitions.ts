@@ -1,6 +1,6 @@
 import { isRecord } from '../../base/records.js';
 import { type JsonObject, textField } from '../../protocol/definitions.js';
-import { formatPath, visitStrings } from '../json.js';
+import { formatPath, type Path, visitStrings } from '../json.js';
 import type { DefinitionChange, ServerChange } from '../schema.js';
 import { counted, listed } from '../words.js';
 import { fieldLines } from './fields.js';
@@ -73,8 +73,15 @@ function proseOf(definition: JsonObject): Line[] {
   visitStrings(definition, (text, path) => {
     const isProse = path.at(-1) === 'description' ? path.length > 1 && text.trim() : text.length > LABEL_LENGTH;
     if (!isProse || (path[0] === 'icons' && path.at(-1) === 'src')) return;
-    const label = formatPath(path).replace(/^inputSchema\.properties\.|properties\.|\.description$/g, '');
-    lines.push(quote(`${label}: `, text));
+    lines.push(quote(`${labelOf(definition, path)}: `, text));
   });
   return lines;
+}
+
+/** Where a sentence stands, with a parameter's description under the parameter's name alone. */
+function labelOf(definition: JsonObject, path: Path): string {
+  const [field, index] = path;
+  const argument = field === 'arguments' && Array.isArray(definition.arguments) && definition.arguments[Number(index)];
+  const steps = isRecord(argument) ? [textField(argument, 'name'), ...path.slice(2)] : path;
+  return formatPath(steps).replace(/^inputSchema\.properties\.|(?<=\.)properties\.|\.description$/g, '');
 }

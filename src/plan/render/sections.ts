@@ -1,12 +1,14 @@
+import { highestFirst } from '../diff/fields.js';
 import type { Action, Plan } from '../schema.js';
 import { counted, grouped, listed } from '../words.js';
-import { accessLines, entryLines, toolListLines } from './access.js';
+import { accessLines, entryLines } from './access.js';
 import { definitionLines } from './definitions.js';
 import { fieldLines } from './fields.js';
 import { findingLines } from './findings.js';
 import type { Section } from './lines.js';
 import { secretLines } from './secrets.js';
 import { serverLines } from './servers.js';
+import { toolListLines } from './tool-lists.js';
 
 /** What a plan says, riskiest first. The terminal and Markdown differ only in how they dress it. */
 export function sectionsOf(plan: Plan): Section[] {
@@ -17,12 +19,13 @@ export function sectionsOf(plan: Plan): Section[] {
     { title: 'Access', lines: accessLines(plan.access, plan.toolLists) },
     { title: 'Servers', lines: plan.servers.flatMap(serverLines) },
     { title: 'Keys and groups', lines: [...entryLines('key', plan.keys), ...entryLines('group', plan.groups)] },
-    ...plan.servers.map((server) => ({
+    // New words from a server that was trusted already are the easiest to overlook.
+    ...highestFirst(plan.servers, ({ action }) => Number(action === 'changed')).map((server) => ({
       title: `Definitions of ${server.name}`,
       lines: definitionLines(server),
       folded: server.action !== 'changed',
     })),
-    { title: 'Tool lists', lines: toolListLines(plan.toolLists) },
+    { title: 'Tool lists', lines: toolListLines(plan) },
   ];
   return sections.filter(({ lines }) => lines.length > 0);
 }

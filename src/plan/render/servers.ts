@@ -23,7 +23,7 @@ const USUAL: Record<string, unknown> = {
 };
 
 /** What a new server says about its protocol matters only once it changes. */
-const PLUMBING = /^(protocol|capabilities|discoveredWith|pin\.files)\b/;
+const PLUMBING = /^(protocol|capabilities|discoveredWith|pin\.files)\b|^pin$/;
 
 export function serverLines(server: ServerChange): Line[] {
   const { name, action, source, isolation, pending, dependencies } = server;

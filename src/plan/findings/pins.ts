@@ -1,0 +1,46 @@
+import { relative } from 'node:path';
+import satisfies from 'semver/functions/satisfies.js';
+import validRange from 'semver/ranges/valid.js';
+import type { Pin, ServerSpec } from '../../lock/schema.js';
+import { needsPinning } from '../../sources/changes.js';
+import { basisOf } from '../compile/basis.js';
+import { includes, type Selection } from '../compile/compile.js';
+import type { Inputs } from '../inputs.js';
+import type { Finding } from '../schema.js';
+
+/** Pins that cannot be what `apply` wrote. They stop everything, unless their server is pinned anew or goes. */
+export function pinFindings({ project, manifest, previous }: Inputs, upgrade: Selection): Finding[] {
+  return Object.entries(previous.servers).flatMap(([name, server]) => {
+    const spec = Object.hasOwn(manifest.servers, name) && manifest.servers[name];
+    if (!spec || (spec.enabled && includes(upgrade, name))) return [];
+    const problem =
+      previous.brokenPins.get(name)?.message.replace(project.pinsDir, relative(project.root, project.pinsDir)) ??
+      (needsPinning(spec, basisOf(server)) ? undefined : contradiction(spec, server.pin));
+    if (!problem) return [];
+    return {
+      level: 'error',
+      code: 'pin-mismatch',
+      subject: `server ${name}`,
+      message: `has a broken pin: ${problem}`,
+      hint: `Restore it from Git, or run \`yusetu apply --upgrade ${name}\`.`,
+    };
+  });
+}
+
+/** As much of a pin as the manifest alone can check. */
+function contradiction({ git, ref = '', npm, image }: ServerSpec, pin: Pin): string | undefined {
+  const mismatch = (asked: string, pinned = 'nothing'): string =>
+    `the manifest asks for ${asked}, and ${pinned} is pinned.`;
+  if (git && (!pin.commit || (/^[0-9a-f]{40}$/i.test(ref) && ref.toLowerCase() !== pin.commit))) {
+    return mismatch(ref || 'a commit', pin.commit);
+  }
+  const range = npm?.trim().match(/^.[^@]*@(.+)$/)?.[1];
+  if (range && validRange(range) && !satisfies(pin.version ?? '', range)) return mismatch(range, pin.version);
+  return image && !isImageOf(image, pin.image) ? mismatch(image, pin.image) : undefined;
+}
+
+/** An image that is in no registry is pinned by its id, with no name to compare. */
+function isImageOf(name: string, pinned = '@'): boolean {
+  if (name.includes('sha256:')) return pinned === name;
+  return !pinned.includes('@') || pinned.startsWith(`${name}@`);
+}
