@@ -2,15 +2,18 @@ import { promisify } from 'node:util';
 import mysql, { type Connection, type FieldPacket, type PrepareStatementInfo, type ResultSetHeader } from 'mysql2';
 import type { Connector, ConnectorContext } from '../connector.js';
 import type { SqlSettings } from '../schema.js';
-import { refusal } from '../sql/allowlist.js';
+import { ONLY_QUERIES, refusal } from '../sql/allowlist.js';
 import { createSqlConnector } from '../sql/connector.js';
-import type { Dialect, RowSink, Rules, Select, Session } from '../sql/dialect.js';
+import type { Dialect, Mentions, RowSink, Rules, Select, Session } from '../sql/dialect.js';
 import { catalogOf } from './catalog.js';
 import { connectionOptions } from './options.js';
+import { firstWord } from './tokens.js';
 import { fromColumn, toParameter } from './values.js';
 
 /** With no mode that changes how text is read, such as ANSI_QUOTES, NO_BACKSLASH_ESCAPES or ORACLE. */
 const PLAIN_SQL_MODE = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION';
+
+const QUERY_WORDS = /^(select|with|values|table|show|explain|describe|desc)$/i;
 
 const MYSQL: Dialect = {
   product: 'MySQL',
@@ -35,8 +38,11 @@ async function connect(url: URL, rules: Rules): Promise<Session> {
     ...catalogOf(select),
     // The driver's types leave its socket out.
     socket: (connection as Connection & { stream: Session['socket'] }).stream,
-    inspect: async (sql) => (rules.confined ? (await import('./inspect.js')).inspect(sql, select) : undefined),
-    run: (sql, parameters, sink) => run(connection, sql, parameters, rules, sink),
+    async inspect(sql): Promise<Mentions | undefined> {
+      if (!rules.writes) checkIsQuery(sql);
+      return rules.confined ? (await import('./inspect.js')).inspect(sql, select) : undefined;
+    },
+    run: (sql, parameters, sink) => run(connection, sql, parameters, sink),
     commit: async () => void (await select('COMMIT')),
     close: () => connection.promise().end(),
     async cancel(): Promise<void> {
@@ -74,19 +80,20 @@ async function begin(select: Select, { writes, confined, timeoutMs }: Rules): Pr
 }
 
 /**
- * The server prepares only one statement, and says what columns it will have. Those that can act outside a read-only
- * transaction have none: INTO OUTFILE, SET GLOBAL, CALL, KILL, and blocks that could commit and start another.
+ * The transaction is what refuses a write. This refuses what it does not govern: files, server settings, SET STATEMENT,
+ * and procedures and blocks, which could commit and start another.
  */
-async function run(
-  connection: Connection,
-  sql: string,
-  parameters: unknown[],
-  rules: Rules,
-  sink: RowSink,
-): Promise<number> {
+function checkIsQuery(sql: string): void {
+  if (!QUERY_WORDS.test(firstWord(sql))) throw refusal(ONLY_QUERIES);
+  if (/into/i.test(sql) && /(out|dump)file/i.test(sql)) {
+    throw refusal('INTO OUTFILE and INTO DUMPFILE write files. To search for those words, pass them as a parameter.');
+  }
+}
+
+/** The server prepares only one statement. */
+async function run(connection: Connection, sql: string, parameters: unknown[], sink: RowSink): Promise<number> {
   const prepared = await promisify<string, PrepareStatementInfo>(connection.prepare).call(connection, sql);
-  const { columns, parameterCount } = prepared as PrepareStatementInfo & { columns: unknown[]; parameterCount: number };
-  if (!rules.writes && columns.length === 0) throw refusal('this tool is read-only, and runs only queries.');
+  const { parameterCount } = prepared as PrepareStatementInfo & { parameterCount: number };
   if (parameters.length !== parameterCount) {
     throw refusal(`the statement takes ${parameterCount} parameters, and was given ${parameters.length}.`);
   }

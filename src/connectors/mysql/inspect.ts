@@ -83,7 +83,8 @@ async function checkFunctions(tokens: string[], select: Select): Promise<void> {
 }
 
 function isMisreadKeyword(node: unknown): boolean {
-  return isRecord(node) && typeof node.value === 'string' && !node.quote_style && STRUCTURE.test(node.value);
+  const isName = isRecord(node) && typeof node.value === 'string' && !('keyword' in node);
+  return isName && !node.quote_style && STRUCTURE.test(String(node.value));
 }
 
 function tableName(parts: ObjectName): TableName {

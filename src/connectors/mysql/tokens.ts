@@ -1,9 +1,13 @@
 import { refusal } from '../sql/allowlist.js';
 
+/** A comment that starts with ! or M! is run, and one with + is a hint. Two dashes need a space after them. */
+const BLANK = String.raw`[ \t\r\n]+|(?:#|--(?=[ \t\r\n]|$))[^\n\0]*|/\*(?![!+]|M!)[^\0]*?\*/`;
+
+const LEADING = new RegExp(`${BLANK}|\\(`, 'gy');
+
 const TOKEN = new RegExp(
   [
-    // A comment that starts with ! or M! is run, and one with + is a hint. Two dashes need a space after them.
-    String.raw`(?<blank>[ \t\r\n]+|(?:#|--(?=[ \t\r\n]|$))[^\n\0]*|/\*(?![!+]|M!)[^\0]*?\*/)`,
+    `(?<blank>${BLANK})`,
     String.raw`(?<text>'(?:[^'\\]|\\[^]|'')*'|"(?:[^"\\]|\\[^]|"")*")`,
     '`(?:[^`\\0]|``)+`',
     // The server may end a number where a word starts, as in 1e1FROM.
@@ -28,4 +32,9 @@ export function tokensOf(sql: string): string[] {
     if (!match.groups?.blank) tokens.push(match.groups?.text ? "''" : match[0]);
   }
   return tokens;
+}
+
+/** The word that says what kind of statement this is. No SQL mode changes how the text before it is read. */
+export function firstWord(sql: string): string {
+  return sql.replace(LEADING, '').match(/^\w*/)?.[0] ?? '';
 }

@@ -1,6 +1,6 @@
 import { type A_Indirection, type ColumnRef, type FuncCall, type Node, parse, type RangeVar } from 'libpg-query';
 import { messageOf } from '../../base/errors.js';
-import { refusal } from '../sql/allowlist.js';
+import { ONLY_QUERIES, refusal } from '../sql/allowlist.js';
 import type { Mentions, Rules, Select } from '../sql/dialect.js';
 import { allMembers } from '../tree.js';
 import { type Calls, checkFunctions } from './functions.js';
@@ -18,11 +18,7 @@ export async function inspect(sql: string, rules: Rules, select: Select): Promis
   if (rules.writes && !rules.confined) return undefined;
   const isAllowed = (kind: string): boolean => CONTAINED.has(kind) || (kind === 'VariableShowStmt' && !rules.confined);
   if (!kinds.every(isAllowed) || valuesAt('intoClause').length > 0) {
-    throw refusal(
-      rules.writes
-        ? 'only rows of the allowed tables can be changed.'
-        : 'this tool is read-only, and runs only queries.',
-    );
+    throw refusal(rules.writes ? 'only rows of the allowed tables can be changed.' : ONLY_QUERIES);
   }
 
   const calls: Calls = {

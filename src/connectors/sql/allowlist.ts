@@ -2,6 +2,8 @@ import { YusetuError } from '../../base/errors.js';
 import { matchesGlob } from '../../catalog/patterns.js';
 import type { Mentions, Session, Table, TableName } from './dialect.js';
 
+export const ONLY_QUERIES = 'this tool is read-only, and runs only queries.';
+
 /** A system catalog is listed only by a pattern that spells out its schema. */
 export function isListed(patterns: string[] | undefined, { namespace, name, isDefault, isSystem }: Table): boolean {
   if (!patterns) return true;
