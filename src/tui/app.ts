@@ -13,7 +13,7 @@ const REFRESH_MS = 500;
 /** Runs until the user quits. */
 export async function runTui(project: Project): Promise<void> {
   const feed = new Feed(project);
-  await feed.readLock();
+  await feed.readServers();
   const quit = new AbortController();
   let state = START;
   let notice: Notice | undefined;
@@ -23,7 +23,10 @@ export async function runTui(project: Project): Promise<void> {
 
   const draw = (): void =>
     terminal.draw(
-      drawScreen({ state, lists: feed.lists, title: project.root, notice: notice ?? trouble }, terminal.size),
+      drawScreen(
+        { state, lists: feed.lists, title: `${feed.serving}  ${project.root}`, notice: notice ?? trouble },
+        terminal.size,
+      ),
     );
 
   const handle = async (key: Key): Promise<void> => {
@@ -33,7 +36,7 @@ export async function runTui(project: Project): Promise<void> {
     if (key.ctrl ? key.name === 'c' : key.name === 'q' && !state.typing) quit.abort();
     else if (key.name === 'space' && !state.typing && toggle) {
       await applyToggle(project, toggle);
-      await feed.readLock();
+      await feed.readServers();
       const name = [toggle.server, toggle.tool].filter(Boolean).join('/');
       notice = {
         text: `${name} is ${toggle.on ? 'on' : 'off'}. Commit the manifest and the lock to keep it so.`,
@@ -56,7 +59,7 @@ export async function runTui(project: Project): Promise<void> {
     draw();
     while (!quit.signal.aborted) {
       trouble = await feed
-        .readLock()
+        .readServers()
         .then(() => feed.readCalls())
         .then(() => undefined, failure);
       draw();

@@ -1,6 +1,8 @@
 import { stat } from 'node:fs/promises';
 import type { Project } from '../base/project.js';
+import { readStatusFiles } from '../gateway/signals/status-file.js';
 import { requireLock } from '../lock/read.js';
+import type { Lock } from '../lock/schema.js';
 import { readNewest } from '../store/audit/read.js';
 import { type Database, openDatabase } from '../store/database.js';
 import { callRow, serverRows, toolRows } from './rows.js';
@@ -8,24 +10,28 @@ import type { Lists } from './state.js';
 
 const CALLS_KEPT = 500;
 
-/** The lists, kept up with the lock and the audit store. */
+/** The lists, kept up with the lock, the gateway's status and the audit store. */
 export class Feed {
   readonly lists: Lists = { Servers: [], Tools: [], Calls: [] };
+  serving = '';
   readonly #project: Project;
-  #lockVersion: string | undefined;
+  #read: { version: string; lock: Lock } | undefined;
   #database: Database | undefined;
 
   constructor(project: Project) {
     this.#project = project;
   }
 
-  async readLock(): Promise<void> {
+  async readServers(): Promise<void> {
     const file = await stat(this.#project.lockPath).catch(() => undefined);
     const version = `${file?.ino} ${file?.mtimeMs} ${file?.size}`;
-    if (version === this.#lockVersion) return;
-    const lock = await requireLock(this.#project);
-    Object.assign(this.lists, { Servers: serverRows(lock), Tools: toolRows(lock) });
-    this.#lockVersion = version;
+    if (version !== this.#read?.version) {
+      this.#read = { version, lock: await requireLock(this.#project) };
+      this.lists.Tools = toolRows(this.#read.lock);
+    }
+    const [gateway] = readStatusFiles(this.#project);
+    this.lists.Servers = serverRows(this.#read.lock, gateway?.servers ?? []);
+    this.serving = gateway ? `serving on ${gateway.url ?? 'stdio'}` : 'no gateway is running';
   }
 
   async readCalls(): Promise<void> {

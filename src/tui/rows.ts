@@ -4,6 +4,7 @@ import { catalogServer } from '../catalog/catalog.js';
 import { exposedName } from '../catalog/names.js';
 import { grantOf } from '../catalog/view.js';
 import { inputsOf } from '../clients/tools/inputs.js';
+import type { ServerReport } from '../gateway/signals/report.js';
 import type { Lock, LockedServer } from '../lock/schema.js';
 import { isolationOf, sourceKind } from '../lock/source.js';
 import { textField } from '../protocol/definitions.js';
@@ -22,26 +23,39 @@ export interface Row {
 }
 
 export const HEADERS = {
-  Servers: ['SERVER', 'TOOLS', 'RUNS', 'PIN', 'SOURCE'],
+  Servers: ['SERVER', 'STATE', 'TOOLS', 'RUNS', 'PIN', 'SOURCE'],
   Tools: ['TOOL', 'DESCRIPTION'],
   Calls: ['TIME', 'KEY', 'OUTCOME', 'TOOK', 'CALL'],
 };
 
 export type Tab = keyof typeof HEADERS;
 
-export function serverRows(lock: Lock): Row[] {
+/** `reports` come from a running gateway, if there is one. */
+export function serverRows(lock: Lock, reports: ServerReport[]): Row[] {
+  const live = new Map(reports.map((report) => [report.name, report]));
   return sortedEntries(lock.servers).map(([name, locked]) => {
     const { spec, pin, protocol, tools } = locked;
     const offered = catalogServer(name, locked);
     const kind = sourceKind(spec);
+    const { state = '-', problem = '', drift = [] } = (spec.enabled && live.get(name)) || {};
+    const health = drift.length > 0 ? `${state}, drifted` : state.replace('disabled', '-');
     const shortPin = pin.version ?? (pin.commit ?? pin.image?.split(':').at(-1))?.slice(0, 12) ?? '-';
     return {
       id: name,
       server: name,
-      state: spec.enabled ? 'on' : 'off',
-      cells: [name, `${offered.tools.length}/${tools.length}`, isolationOf(spec), shortPin, `${kind} ${spec[kind]}`],
+      state: spec.enabled ? (state === 'down' ? 'failed' : 'on') : 'off',
+      cells: [
+        name,
+        spec.enabled ? health : 'off',
+        `${offered.tools.length}/${tools.length}`,
+        isolationOf(spec),
+        shortPin,
+        `${kind} ${spec[kind]}`,
+      ],
       toggle: { server: name, on: !spec.enabled },
       details: () => [
+        ['Problem', problem],
+        ['Drift', drift.map(({ tool, change }) => `${tool} ${change}`).join('; ')],
         ['Source', [kind, spec[kind], ...(spec.args ?? [])].join(' ')],
         ['Network', [spec.network ?? []].flat().join(', ')],
         ['Mounts', spec.mounts?.join(', ') ?? ''],

@@ -24,7 +24,12 @@ export function ok(detail: string): Finding {
 export async function check(name: string, look: () => Promise<Finding>, usualFix?: string): Promise<Check> {
   const { status, detail, fix, output } = await look().catch((error: unknown): Finding => {
     const known = error instanceof YusetuError ? error : undefined;
-    return { status: 'failed', detail: messageOf(error), fix: known?.hint ?? usualFix, output: known?.output };
+    return {
+      status: 'failed',
+      detail: messageOf(error).replace(/^Server \S+ failed\. /, ''),
+      fix: known?.hint ?? usualFix,
+      output: known?.output,
+    };
   });
   return { name, status, detail: redact(detail), fix: fix && redact(fix), output: output && redact(output) };
 }

@@ -46,7 +46,11 @@ export async function* examine(project: Project): AsyncGenerator<Check> {
     checkIdentity(recipients, secretNamesIn([settings, specs.filter(({ enabled }) => enabled)]).length > 0),
   );
   yield check('engine', () => checkEngine(specs));
-  yield check('port', () => checkPort(settings), 'Stop that program, or change gateway.listen and run `yusetu apply`.');
+  yield check(
+    'port',
+    () => checkPort(project, settings),
+    'Free that address, or change gateway.listen and run `yusetu apply`.',
+  );
   if (lock) yield check('keys', async () => checkKeys(lock));
   if (snapshot) yield* checkServers(snapshot);
 }

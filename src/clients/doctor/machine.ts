@@ -2,15 +2,14 @@ import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { codeOf, YusetuError } from '../../base/errors.js';
-import { identityPath } from '../../base/project.js';
+import { identityPath, type Project } from '../../base/project.js';
 import { connectEngine } from '../../engine/connect.js';
+import { readStatusFiles } from '../../gateway/signals/status-file.js';
 import type { GatewaySettings, ServerSpec } from '../../lock/schema.js';
 import { isolationOf } from '../../lock/source.js';
 import { findIdentity, requireIdentity } from '../../secrets/identity.js';
 import { gatewayUrl } from '../address.js';
 import { type Finding, ok } from './check.js';
-
-const ANSWER_MS = 3000;
 
 export async function checkIdentity(recipients: string[], needed: boolean): Promise<Finding> {
   const identity = needed ? await requireIdentity() : await findIdentity();
@@ -35,24 +34,18 @@ export async function checkEngine(specs: ServerSpec[]): Promise<Finding> {
   return ok(`${kind}, ${platform}`);
 }
 
-export async function checkPort(settings: GatewaySettings): Promise<Finding> {
-  const url = new URL(gatewayUrl({ ...settings, publicUrl: undefined }));
+export async function checkPort(project: Project, settings: GatewaySettings): Promise<Finding> {
+  const { hostname } = new URL(gatewayUrl({ ...settings, publicUrl: undefined }));
+  const serving = readStatusFiles(project).find(({ url }) => url !== undefined);
+  if (serving) return ok(`this project's gateway is serving on ${serving.url}`);
   const probe = createServer();
   try {
-    const port = Number(settings.listen.split(':').at(-1));
-    await once(probe.listen(port, url.hostname.replace(/[[\]]/g, '')), 'listening');
+    await once(probe.listen(Number(settings.listen.split(':').at(-1)), hostname.replace(/[[\]]/g, '')), 'listening');
     return ok(`${settings.listen} is free for \`yusetu serve\``);
   } catch (error) {
     if (codeOf(error) !== 'EADDRINUSE') throw error;
+    throw new YusetuError('PORT_TAKEN', `Another program is using ${settings.listen}.`);
   } finally {
     probe.close();
   }
-  // Its certificate is for its public name, so it cannot be asked who it is at this address.
-  if (settings.tls)
-    return { status: 'warning', detail: `${settings.listen} is in use, by the gateway or another program.` };
-  const answer = await fetch(new URL('/healthz', url), { redirect: 'manual', signal: AbortSignal.timeout(ANSWER_MS) })
-    .then((response) => response.text())
-    .catch(() => undefined);
-  if (answer === 'ok\n') return ok(`a gateway is serving on ${settings.listen}`);
-  throw new YusetuError('PORT_TAKEN', `Another program is using ${settings.listen}.`);
 }

@@ -1,4 +1,5 @@
 import { table } from '../../cli/table.js';
+import { clipped } from '../../plan/words.js';
 import { type Tool, textField } from '../../protocol/definitions.js';
 import { inputsOf } from './inputs.js';
 
@@ -16,6 +17,5 @@ export function toolTable(tools: Tool[]): string {
 }
 
 function clip(text: string, length: number): string {
-  const line = text.trim().replace(/\s+/g, ' ');
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+  return clipped(text.trim().replace(/\s+/g, ' '), length);
 }
