@@ -1,3 +1,4 @@
+import { hasConflictMarkers } from '../base/conflicts.js';
 import { messageOf, YusetuError } from '../base/errors.js';
 import { readText } from '../base/files.js';
 import type { Project } from '../base/project.js';
@@ -51,7 +52,7 @@ function parseJson(text: string, origin: string): unknown {
   try {
     return parseExact(text);
   } catch (cause) {
-    if (!/^<{7}/m.test(text)) throw damaged(origin, messageOf(cause));
+    if (!hasConflictMarkers(text)) throw damaged(origin, messageOf(cause));
     throw new YusetuError('LOCK_CONFLICT', `${origin} has merge conflict markers.`, {
       hint: 'Run `yusetu apply` to resolve them.',
     });

@@ -36,8 +36,8 @@ export function visitStrings(root: unknown, visit: (text: string, path: Path) =>
   walk(root);
 }
 
-/** A path as `env.KEY`, `args[0]` or `properties["two words"]`. */
-export function formatPath(path: Path): string {
+/** `env.KEY`, `args[0]` or `properties["a.b"]`. Odd names are quoted, so that a server cannot make one path look like another. */
+export function spellPath(path: Path): string {
   return path
     .map((step) => (typeof step === 'string' && /^[\w$-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`))
     .join('')

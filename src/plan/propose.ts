@@ -4,7 +4,7 @@ import type { Project } from '../base/project.js';
 import { own } from '../base/records.js';
 import { secretDigests } from '../secrets/file.js';
 import { readBase } from './base/base.js';
-import { type Compiled, type CompileOptions, compile, type Selection } from './compile/compile.js';
+import { type Compiled, type CompileOptions, compile, includes, type Selection } from './compile/compile.js';
 import { type Draft, draftLock } from './compile/draft.js';
 import { maskLock } from './credentials.js';
 import { anyChanges, diffLocks } from './diff/diff.js';
@@ -51,13 +51,14 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
   const before = { lock: maskLock(lock), pinFiles };
   const changes = diffLocks(before, next, next.pending);
   const stale = base || options.locked ? staleness(inputs, draft) : [];
+  const underReview = (name: string): boolean => base !== undefined || includes(options.refresh, name);
   const findings = [
     ...problems,
     ...staleFindings(stale, options.locked ? 'error' : 'warning'),
     ...conflictFindings(inputs),
     ...(base?.findings ?? []),
     ...uncheckedFindings(next.unchecked),
-    ...serverFindings(before.lock, next.lock, changes.servers),
+    ...serverFindings({ before: before.lock, after: next.lock, changes: changes.servers }, underReview),
     ...accessFindings(next.lock, next.pending, Date.now()),
   ];
   const hasChanges = anyChanges(changes) || stale.length > 0 || previous.state !== 'whole';

@@ -1,6 +1,6 @@
 import type { Lock } from '../lock/schema.js';
 import { type Reference, referencesIn } from '../secrets/references.js';
-import { formatPath, visitStrings } from './json.js';
+import { spellPath, visitStrings } from './json.js';
 
 /** One reference, and where it is written. */
 export interface Use {
@@ -16,7 +16,7 @@ export function usesIn({ gateway, servers }: Pick<Lock, 'gateway' | 'servers'>):
   const uses: Use[] = [];
   const collect = (settings: object, server: string | undefined, active: boolean): void =>
     visitStrings(settings, (text, path) => {
-      for (const reference of referencesIn(text)) uses.push({ reference, server, field: formatPath(path), active });
+      for (const reference of referencesIn(text)) uses.push({ reference, server, field: spellPath(path), active });
     });
   collect(gateway, undefined, true);
   for (const [name, { spec }] of Object.entries(servers)) collect(spec, name, spec.enabled);

@@ -28,17 +28,39 @@ export class ExactNumber {
 /** `JSON.parse` that keeps every digit. Write the value back with {@link stringifyExact}. */
 export function parseExact(text: string): unknown {
   const plain: unknown = JSON.parse(text);
-  if (![...text.matchAll(LONG_NUMBER)].some(([, digits = '']) => isLossy(digits))) return plain;
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] !== '"' && isLossy(token) ? `"${MARK}${token}"` : token,
-  );
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === 'string' && value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value,
-  );
+  const marked = markLossyNumbers(text);
+  return marked === text ? plain : revive(JSON.parse(marked));
 }
 
 export function stringifyExact(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(MARKED, '$1');
+}
+
+/** No string holds a line break, so only the lines with a long number have to be taken apart. */
+function markLossyNumbers(text: string): string {
+  let marked = '';
+  let done = 0;
+  for (const { index, 1: digits = '' } of text.matchAll(LONG_NUMBER)) {
+    if (index < done || !isLossy(digits)) continue;
+    const start = text.lastIndexOf('\n', index) + 1;
+    const lineEnd = text.indexOf('\n', index + 1);
+    const end = lineEnd < 0 ? text.length : lineEnd;
+    const changed = text
+      .slice(start, end)
+      .replace(STRING_OR_NUMBER, (token) => (token[0] !== '"' && isLossy(token) ? `"${MARK}${token}"` : token));
+    marked += text.slice(done, start) + changed;
+    done = end;
+  }
+  return marked + text.slice(done);
+}
+
+/** Several times faster than a reviver of `JSON.parse`. */
+function revive(value: unknown): unknown {
+  if (typeof value === 'string') return value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value;
+  if (typeof value !== 'object' || value === null) return value;
+  const members = value as Record<string, unknown>;
+  for (const name of Object.keys(members)) members[name] = revive(members[name]);
+  return value;
 }
 
 function isLossy(digits: string): boolean {

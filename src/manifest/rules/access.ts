@@ -1,4 +1,4 @@
-import { Encrypter } from 'age-encryption';
+import { bech32 } from '@scure/base';
 import { didYouMean, type Problem } from '../../base/yaml/problems.js';
 import type { FieldPath } from '../../base/yaml/tree.js';
 import { parseAccessPattern } from '../../catalog/patterns.js';
@@ -64,13 +64,9 @@ export function* recipientProblems(recipients: string[]): Generator<Problem> {
   }
 }
 
+/** The checksum catches a slip. Asking age itself would load all its ciphers for every command. */
 function isRecipient(text: string): boolean {
-  try {
-    new Encrypter().addRecipient(text);
-    return true;
-  } catch {
-    return false;
-  }
+  return text.startsWith('age1') && /^age(1pq|1tag|1tagpq)?$/.test(bech32.decodeUnsafe(text, false)?.prefix ?? '');
 }
 
 /** `Date` takes 30 February for a day in March, so the day has to survive a round trip. */

@@ -1,5 +1,6 @@
 import { basename, relative } from 'node:path';
 import { codeOf, messageOf } from '../../base/errors.js';
+import { askGateway } from '../../base/gateway-api.js';
 import type { Project } from '../../base/project.js';
 import { own } from '../../base/records.js';
 import { pinFileDigest, pinFilePath } from '../../lock/pins.js';
@@ -9,7 +10,6 @@ import { canonicalLock } from '../../lock/write.js';
 import { sameJson } from '../json.js';
 import type { Finding } from '../schema.js';
 import { emptyLock, type Snapshot } from '../snapshot.js';
-import { fetchServedLock } from './gateway.js';
 import { openRevision, type ReadAtRevision } from './git.js';
 
 /** What `--base` names. */
@@ -22,7 +22,7 @@ export interface Base extends Snapshot {
 export async function readBase(project: Project, base: string, next: Lock): Promise<Base> {
   if (/^https?:\/\//i.test(base) && URL.canParse(base)) {
     const address = new URL(base);
-    const lock = canonicalLock(parseLock(await fetchServedLock(address), `The lock of ${address.origin}`));
+    const lock = canonicalLock(parseLock(await askGateway(address, 'lock'), `The lock of ${address.origin}`));
     return { name: address.origin, lock, pinFiles: new Map(), findings: [] };
   }
   const read = await openRevision(project.root, base);

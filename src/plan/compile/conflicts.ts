@@ -1,3 +1,4 @@
+import { sideOf } from '../../base/conflicts.js';
 import { YusetuError } from '../../base/errors.js';
 import { own } from '../../base/records.js';
 import { parseLock } from '../../lock/read.js';
@@ -12,14 +13,6 @@ export interface Recovered {
   agreed: Lock;
   /** Each server as either side has it, ours first. */
   versionsOf(server: string): LockedServer[];
-}
-
-type Region = 'both' | 'ours' | 'ancestor' | 'theirs';
-
-const MARKERS: Record<string, Region> = { '<': 'ours', '|': 'ancestor', '=': 'theirs', '>': 'both' };
-
-export function hasConflictMarkers(text: string): boolean {
-  return /^<{7}/m.test(text);
 }
 
 export function recoverLock(text: string, origin: string): Recovered {
@@ -41,17 +34,6 @@ export function recoverLock(text: string, origin: string): Recovered {
     });
   }
   return { agreed, versionsOf: (name) => [ours, theirs].flatMap((side) => own(side.servers, name) ?? []) };
-}
-
-/** The text with every conflict settled for one side. No line of JSON can be taken for a marker. */
-function sideOf(text: string, side: Region): string {
-  let region: Region = 'both';
-  const lines = text.split('\n').filter((line) => {
-    const next = own(MARKERS, line.match(/^([<|=>])\1{6}/)?.[1] ?? '');
-    region = next ?? region;
-    return !next && (region === 'both' || region === side);
-  });
-  return lines.join('\n');
 }
 
 function parseSide(text: string, origin: string): Lock | undefined {

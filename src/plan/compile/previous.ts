@@ -1,3 +1,4 @@
+import { hasConflictMarkers } from '../../base/conflicts.js';
 import { YusetuError } from '../../base/errors.js';
 import type { Project } from '../../base/project.js';
 import { readPinFiles } from '../../lock/pins.js';
@@ -8,7 +9,7 @@ import type { Manifest } from '../../manifest/schema.js';
 import { sameJson } from '../json.js';
 import { emptyLock, type Snapshot } from '../snapshot.js';
 import { needsDiscovery } from './basis.js';
-import { hasConflictMarkers, recoverLock } from './conflicts.js';
+import { recoverLock } from './conflicts.js';
 
 /** What the project's own lock and pin files have to offer. `lock` is what counts as reviewed already. */
 export interface Previous extends Snapshot {

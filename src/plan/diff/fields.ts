@@ -1,5 +1,5 @@
 import { isRecord, own } from '../../base/records.js';
-import { formatPath, namesIn, type Path, sameJson } from '../json.js';
+import { namesIn, type Path, sameJson, spellPath } from '../json.js';
 import type { Action, EntryChange, FieldChange } from '../schema.js';
 
 /** Says why a change deserves a closer look, if it does. */
@@ -40,7 +40,7 @@ export function highestFirst<T>(items: T[], score: (item: T) => number): T[] {
 function differences(before: unknown, after: unknown, path: Path): FieldChange[] {
   if (sameJson(before, after)) return [];
   const inner = innerDifferences(before, after, path);
-  return inner.length > 0 ? inner : [{ path: formatPath(path), before, after }];
+  return inner.length > 0 ? inner : [{ path: spellPath(path), before, after }];
 }
 
 function innerDifferences(before: unknown = {}, after: unknown = {}, path: Path): FieldChange[] {

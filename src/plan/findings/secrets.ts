@@ -4,7 +4,7 @@ import type { Lock } from '../../lock/schema.js';
 import { parseEntry, setCommand } from '../../secrets/entries.js';
 import { entriesNotFor, entriesOpenToOthers } from '../../secrets/file.js';
 import type { Inputs } from '../inputs.js';
-import { formatPath, type Path } from '../json.js';
+import { type Path, spellPath } from '../json.js';
 import { receiverOf, secretsNamedBy, type Use, usesIn } from '../references.js';
 import type { Finding } from '../schema.js';
 import { listed } from '../words.js';
@@ -31,7 +31,7 @@ function inClear(path: Path, file: string): Finding {
     level: 'error',
     code: 'clear-credential',
     subject,
-    message: `has a credential in clear, in ${formatPath(field)}.`,
+    message: `has a credential in clear, in ${spellPath(field)}.`,
     hint: `Run ${setCommand(name)}, and write \${secret:${name}} in its place in ${file}. If it was ever committed, replace it.`,
   };
 }

@@ -1,5 +1,5 @@
 import { INVISIBLE } from '../../base/printable.js';
-import { formatPath, type Path, visitStrings } from '../json.js';
+import { type Path, spellPath, visitStrings } from '../json.js';
 import type { Finding } from '../schema.js';
 import { clipped } from '../words.js';
 
@@ -37,8 +37,8 @@ export function wordingFindings(subject: string, definition: object): Finding[] 
   const aimed: string[] = [];
   const inspect = (text: string, path: Path): void => {
     const [concealed, order] = [hiddenIn(text), text.match(AIMED_AT_THE_MODEL)];
-    if (concealed) hidden.push(`${formatPath(path)}: ${concealed}`);
-    if (order) aimed.push(`${formatPath(path)}: ${excerpt(text, order.index)}`);
+    if (concealed) hidden.push(`${spellPath(path)}: ${concealed}`);
+    if (order) aimed.push(`${spellPath(path)}: ${excerpt(text, order.index)}`);
   };
   // A model reads the names of parameters as well.
   visitStrings(definition, inspect, { names: true });

@@ -1,6 +1,6 @@
 import { isRecord } from '../../base/records.js';
 import { type JsonObject, textField } from '../../protocol/definitions.js';
-import { formatPath, type Path, visitStrings } from '../json.js';
+import { type Path, spellPath, visitStrings } from '../json.js';
 import type { DefinitionChange, ServerChange } from '../schema.js';
 import { counted, listed } from '../words.js';
 import { fieldLines } from './fields.js';
@@ -83,5 +83,5 @@ function labelOf(definition: JsonObject, path: Path): string {
   const [field, index] = path;
   const argument = field === 'arguments' && Array.isArray(definition.arguments) && definition.arguments[Number(index)];
   const steps = isRecord(argument) ? [textField(argument, 'name'), ...path.slice(2)] : path;
-  return formatPath(steps).replace(/^inputSchema\.properties\.|(?<=\.)properties\.|\.description$/g, '');
+  return spellPath(steps).replace(/^inputSchema\.properties\.|(?<=\.)properties\.|\.description$/g, '');
 }

@@ -1,4 +1,4 @@
-import { diffArrays } from 'diff';
+import { diffArrays } from 'diff/lib/diff/array.js';
 import { type Span, toned } from './lines.js';
 
 /** Past this many edits the text was rewritten, and is shown so. It also bounds the time that a diff can take. */
