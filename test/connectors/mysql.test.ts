@@ -169,7 +169,7 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
     `SELECT 'it\\'s FROM salaries', "x", 1.5e3, 0xff, x'00', EXTRACT(YEAR FROM NOW()) /* salaries */ FROM DUAL -- salaries`,
     "SELECT GROUP_CONCAT(name SEPARATOR ', '), DATE_ADD(NOW(), INTERVAL 1 DAY), CAST(1 AS CHAR) FROM customers WHERE name LIKE 'A%'",
     'SELECT ROW_NUMBER() OVER (ORDER BY id), IF(total > 1, 1, 0) FROM orders WHERE EXISTS (SELECT 1 FROM customers)',
-    'EXPLAIN SELECT * FROM orders',
+    'EXPLAIN SELECT CASE WHEN total > 0 THEN 1 END FROM orders',
   ])('the allowlist passes %s', async (sql) => {
     expect((await query('listed', sql)).error).toBeUndefined();
   });
@@ -190,6 +190,7 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
     'SELECT 1 /* /* */ , (SELECT amount FROM salaries) -- */',
     'SELECT amount, 1e1FROM salaries',
     'SELECT amount, 1 ilike FROM salaries',
+    'SELECT * FROM orders END, salaries',
     'SELECT peek()',
     'SELECT shop.`péek` ()',
     "SELECT LOAD_FILE('missing')",

@@ -50,8 +50,11 @@ export async function inspect(sql: string, select: Select): Promise<Mentions> {
 
 async function parseOne(tokens: string[]): Promise<unknown> {
   await init();
-  const [first, ...others] = parseAll(tokens);
-  if (!first || others.length > 0) throw refusal('send exactly one statement.');
+  const own = tokens.at(-1) === ';' ? tokens.slice(0, -1) : tokens;
+  if (own.length === 0 || own.includes(';')) throw refusal('send exactly one statement.');
+  // The parser stops silently at a stray END. A second statement shows that it read all of the first.
+  const [first, second] = parseAll([...own, '; SELECT 0']);
+  if (!first || !second) throw refusal('the statement cannot be parsed to its end.');
   const statement = 'Explain' in first ? (first.Explain as { statement: object }).statement : first;
   if (!STATEMENTS.has(kindOf(statement))) {
     throw refusal('only SELECT, INSERT, REPLACE, UPDATE, DELETE and EXPLAIN can be held to the allowed tables.');
