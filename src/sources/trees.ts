@@ -33,18 +33,21 @@ export async function setUpPython(
 }
 
 /** Pins what a requirements or project file needs, for every platform, with hashes and without the index's address. */
-export function compileRequirements(
+export async function compileRequirements(
   context: ServerContext,
   workshop: Workshop,
   folder: string,
   input: string,
 ): Promise<string> {
-  return runStep(context, workshop, {
+  const pinned = await runStep(context, workshop, {
     doing: RESOLVING,
     argv: ['uv', 'pip', 'compile', '--universal', '--generate-hashes', '--no-header', input],
     folder,
     downloads: 'pypi',
   });
+  // A package from the same repository is named by its full path, which is another in every workshop.
+  const root = new URL(posix.join('/', workshop.root.replaceAll('\\', '/')), 'file://').href;
+  return pinned.replaceAll(root, posix.relative(folder, '.') || '.');
 }
 
 /** The same form of what a repository's `uv.lock` pins, which unlike that file can be installed from a mirror. */
