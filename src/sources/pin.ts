@@ -17,12 +17,12 @@ const SOURCES = {
 
 /**
  * Fixes a server's source. What `previous` fixed stays, unless the source changed or this is an upgrade; with nothing
- * to do, it touches no network and no engine.
+ * to do, it touches no network and no engine. With `recheck`, its commands are detected again from the same code.
  */
 export async function pinServer(
   context: ServerContext,
   previous: Previous | undefined,
-  { upgrade }: { upgrade: boolean },
+  { upgrade, recheck }: { upgrade: boolean; recheck?: boolean },
 ): Promise<Pinned> {
   const { spec } = context;
   const kind = sourceKind(spec);
@@ -33,7 +33,7 @@ export async function pinServer(
     const { pinConnector } = await import('../connectors/pin.js');
     return withFileDigests({ pin: {}, files: await pinConnector(context.project, spec, context.resolve) });
   }
-  if (earlier && !needsBuild(spec, earlier.spec)) return withPushedBuilds(context, earlier, previous);
+  if (earlier && !recheck && !needsBuild(spec, earlier.spec)) return withPushedBuilds(context, earlier, previous);
   const pinned = await (await SOURCES[kind]()).pin(context, spec[kind] ?? '', {
     source: needsPinning(spec, earlier?.spec) ? undefined : earlier,
     images: pinnedBaseImages(earlier),

@@ -5,7 +5,14 @@ import { type PythonMirrors, pythonMirrors } from './python.js';
 
 type Variables = Record<string, string>;
 
-const CA_VARIABLES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'REQUESTS_CA_BUNDLE', 'GIT_SSL_CAINFO', 'PIP_CERT'];
+const CA_VARIABLES = [
+  'NODE_EXTRA_CA_CERTS',
+  'SSL_CERT_FILE',
+  'REQUESTS_CA_BUNDLE',
+  'GIT_SSL_CAINFO',
+  'PIP_CERT',
+  'npm_config_cafile',
+];
 
 /**
  * The files, for `folder`, and the variables that give one step this machine's mirrors, proxy and certificates.

@@ -29,6 +29,8 @@ const QUIET_AND_UNATTENDED = {
   npm_config_audit: 'false',
   npm_config_fund: 'false',
   npm_config_update_notifier: 'false',
+  // By default npm waits 70 seconds before it reports a registry that cannot be reached.
+  npm_config_fetch_retry_mintimeout: '1000',
   UV_NO_PROGRESS: '1',
 };
 
