@@ -7,8 +7,8 @@ import type { Engine } from './connect.js';
 import { runContainer } from './container.js';
 import { hardened } from './hardening.js';
 import { projectId } from './project-id.js';
+import { holdForTenant } from './temporary-volumes.js';
 import { type Tool, withTool } from './tools.js';
-import { watch } from './watchdog.js';
 
 export interface VolumeRequest {
   engine: Engine;
@@ -33,7 +33,7 @@ export async function prepareVolume(request: VolumeRequest): Promise<string> {
   const lasting = tenant === 'all' || tenant.startsWith('user:');
   // The image is no part of the name, so an upgrade finds the same data.
   const name = `yusetu-${projectId(project)}-${server}-${shortDigest(lasting ? tenant : `${RUN} ${tenant}`, 20)}`;
-  if (!lasting) watch(`volume:${name}`);
+  if (!lasting) holdForTenant(engine, tenant, name);
   // A session's id is a credential, and stays out of the label.
   const Labels = { 'yusetu.server': server, 'yusetu.tenant': lasting ? tenant : 'temporary' };
   const exists = await engine.docker

@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
-import { keyHash, legacyClient } from '../support/clients.js';
+import { keyHash } from '../support/clients.js';
 import { docker, engine, NODE_IMAGE } from '../support/engine.js';
-import { freePort } from '../support/ports.js';
 import { describeWith, findProgram } from '../support/programs.js';
 import { fixture, start, tempDir, testProject } from '../support/project.js';
 
@@ -14,7 +15,7 @@ const TOKEN = 'known-only-at-run-time';
 const [BASE, IMAGE] = [`yusetu-test/base:${process.pid}`, `yusetu-test/gateway:${process.pid}`];
 const fetcher = readFileSync(fixture('fetcher.cjs'), 'utf8');
 
-// The test engine has no bridge, so builds and gateways use the host's network.
+// The test engine has no bridge, so builds use the host's network. The gateways have none, and are reached from inside.
 describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "the gateway's image", () => {
   const project = testProject();
   const identity = join(project.env.XDG_CONFIG_HOME!, 'yusetu/identity.txt');
@@ -54,26 +55,20 @@ describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "th
   });
 
   test('serves on PORT, as no root, and stops cleanly', async () => {
-    const [port, name] = [await freePort(), `yusetu-test-gateway-${process.pid}`];
-    const options = ['--rm', '--name', name, '--network', 'host', '--env', `PORT=${port}`, '--env', 'YUSETU_AGE_KEY'];
+    const name = `yusetu-test-gateway-${process.pid}`;
+    const options = ['--rm', '--name', name, '--network', 'none', '--env', 'PORT=9123', '--env', 'YUSETU_AGE_KEY'];
     const gateway = start('docker', ['run', ...options, IMAGE], {
       env: { YUSETU_AGE_KEY: readFileSync(identity, 'utf8') },
     });
     await gateway.shows(/Serving on/);
-    expect(await whoami(port, 'beside')).toEqual({ uid: 1000, token: TOKEN });
+    expect(await whoami(name, 9123, 'beside')).toEqual({ uid: 1000, token: TOKEN });
     docker(['stop', name]);
     expect((await gateway.done).code).toBe(0);
   });
 
   test('becomes healthy under Compose, and starts containers beside itself', async () => {
-    const port = await freePort();
     const socket = process.env.DOCKER_HOST!.replace('unix://', '');
-    const gateway = {
-      image: IMAGE,
-      network_mode: 'host',
-      environment: { PORT: port },
-      healthcheck: { interval: '1s' },
-    };
+    const gateway = { image: IMAGE, network_mode: 'none', healthcheck: { interval: '1s' } };
     project.write('override.yaml', `${stringify({ services: { gateway } })}    ports: !reset []\n`);
     chmodSync(identity, 0o444);
     const env = { IDENTITY_FILE: identity, DOCKER_SOCKET: socket, DOCKER_GID: String(statSync(socket).gid) };
@@ -83,13 +78,20 @@ describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "th
         .done;
     onTestFinished(async () => void (await compose('down', '--volumes')));
     expect(await compose('up', '--no-build', '--detach', '--wait')).toMatchObject({ code: 0 });
-    expect(await whoami(port, 'beside')).toEqual({ uid: 1000, token: TOKEN });
-    expect(await whoami(port, 'boxed')).toEqual({ uid: 1000, token: TOKEN });
+    const id = (await compose('ps', '--quiet')).stdout.trim();
+    expect(await whoami(id, 8080, 'beside')).toEqual({ uid: 1000, token: TOKEN });
+    expect(await whoami(id, 8080, 'boxed')).toEqual({ uid: 1000, token: TOKEN });
   });
 });
 
-async function whoami(port: number, server: string) {
-  const client = await legacyClient(`http://127.0.0.1:${port}/mcp`, KEY);
+/** Asks at 127.0.0.2, where only a gateway that listens on every address answers. */
+async function whoami(container: string, port: number, server: string) {
+  const bridge = ['yusetu', 'stdio', '--url', `http://127.0.0.2:${port}/mcp`];
+  const args = ['exec', '--interactive', '--env', `YUSETU_KEY=${KEY}`, container, ...bridge];
+  const client = new Client({ name: 'test', version: '1' });
+  await client.connect(
+    new StdioClientTransport({ command: 'docker', args, env: process.env as Record<string, string> }),
+  );
   const { content }: any = await client.callTool({ name: `${server}__whoami`, arguments: {} });
   await client.close();
   return JSON.parse(content[0].text);

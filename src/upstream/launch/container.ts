@@ -5,7 +5,7 @@ import { connectEngine, type Engine } from '../../engine/connect.js';
 import { runContainer } from '../../engine/container.js';
 import { BlockedConnections } from '../../engine/egress/blocked.js';
 import { openNetwork } from '../../engine/egress/network.js';
-import { hardened } from '../../engine/hardening.js';
+import { hardened, withProxiesSettled } from '../../engine/hardening.js';
 import { checkMounts } from '../../engine/mounts/check.js';
 import { mountOptions } from '../../engine/mounts/options.js';
 import { containerPath } from '../../engine/mounts/parse.js';
@@ -34,8 +34,9 @@ export async function launchContainer(request: Launch<ContainerProgram>): Promis
     blocked,
   });
 
+  const env = network.environment(runnable.env);
   const options = hardened(memory, {
-    ...programOptions(runnable, network.environment(runnable.env)),
+    ...programOptions(runnable, engine.kind === 'podman' ? withProxiesSettled(env) : env),
     User: user,
     HostConfig: {
       ...storage,

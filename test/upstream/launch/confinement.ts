@@ -4,6 +4,7 @@ import { afterAll, describe, expect, test, vi } from 'vitest';
 import { projectAt } from '../../../dist/base/project.js';
 import { connectEngine } from '../../../dist/engine/connect.js';
 import { projectId } from '../../../dist/engine/project-id.js';
+import { removeVolumesOf } from '../../../dist/engine/temporary-volumes.js';
 import { REPO, start, tempDir } from '../../support/project.js';
 import { imageWith, nodeProbe, probe } from './probe.js';
 
@@ -131,6 +132,9 @@ export function confinementTests() {
     };
     expect(await append('user:ada')).toBe('x');
     expect(await append('user:Ada')).toBe('x');
+    expect([await append('session:1'), await append('session:1')]).toEqual(['x', 'xx']);
+    await removeVolumesOf('session:1');
+    expect(await append('session:1')).toBe('x');
     expect(await append('user:ada', { ...nodeProbe, image: await imageWith('USER 1234') })).toBe('xx');
   });
 }
