@@ -71,7 +71,8 @@ function mirrorsOf(tool: Tool): Mirror[] | undefined {
 function findMirrors(schema: unknown, path: string[]): Mirror[] {
   if (!isRecord(schema)) return [];
   const name = schema[ANNOTATION];
-  const primitive = [schema.type].flat().every((type) => ['string', 'integer', 'boolean', 'null'].includes(`${type}`));
+  const types = [schema.type].flat().filter((type) => type !== 'null');
+  const primitive = types.length > 0 && types.every((type) => ['string', 'integer', 'boolean'].includes(`${type}`));
   if (typeof name === 'string' && TOKEN.test(name) && primitive && path.length > 0) {
     return [{ header: `mcp-param-${name.toLowerCase()}`, path }];
   }

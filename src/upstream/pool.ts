@@ -1,6 +1,7 @@
 import { explain, YusetuError } from '../base/errors.js';
 import { log } from '../base/log.js';
 import { parseDuration } from '../base/units.js';
+import { removeVolumesOf } from '../engine/temporary-volumes.js';
 import { Instance, type InstanceHost } from './instance.js';
 import type { Tenant } from './reach.js';
 import { type ServerConfig, type Sources, serverConfig } from './server-config.js';
@@ -85,10 +86,9 @@ export class Pool {
 
   /** Ends all copies of a tenant that will not come back. */
   release(tenantId: string): void {
-    for (const tenants of this.#instances.values()) {
-      const instance = tenants.get(tenantId);
-      if (instance) this.#remove(instance);
-    }
+    const instances = [...this.#instances.values()].flatMap((tenants) => tenants.get(tenantId) ?? []);
+    if (instances.length > 0)
+      Promise.all(instances.map((each) => this.#remove(each))).then(() => removeVolumesOf(tenantId));
   }
 
   tick(now: number): void {
@@ -100,10 +100,10 @@ export class Pool {
     await Promise.all([...this.all(), ...this.#leaving].map((instance) => instance.close(true)));
   }
 
-  #remove(instance: Instance): void {
+  #remove(instance: Instance): Promise<void> {
     this.#instances.get(instance.config.name)?.delete(instance.tenant.id);
     this.#leaving.add(instance);
-    instance.close(false).finally(() => this.#leaving.delete(instance));
+    return instance.close(false).finally(() => this.#leaving.delete(instance));
   }
 
   #makeRoom(newcomer: Instance): void {

@@ -26,6 +26,8 @@ export async function serveSse(visit: Visit, origin: Origin): Promise<void> {
       throw new HttpError(405, 'Open this address with GET first.', { headers: { allow: 'GET' } });
     const peer = peers.get(sessionId);
     if (!peer) throw new HttpError(404, needsAffinity('This session').message);
+    // The stream lives as long as the credential that its client uses now.
+    if (peer.origin.caller.user === origin.caller.user) peer.origin.caller = origin.caller;
     const text = await readJsonBody(request);
     response.writeHead(202).end();
     return peer.receive(text);
