@@ -2,7 +2,7 @@ import { readText } from '../base/files.js';
 import type { Project } from '../base/project.js';
 import { MAX_YAML_BYTES } from '../base/yaml/parse.js';
 import { MAX_LOCK_BYTES } from '../lock/read.js';
-import { readManifest } from '../manifest/read.js';
+import { parseManifest, readManifestText } from '../manifest/read.js';
 import type { Manifest } from '../manifest/schema.js';
 import { parseSecretsFile, type SecretsFile } from '../secrets/file.js';
 import { type Previous, readPrevious } from './compile/previous.js';
@@ -12,6 +12,7 @@ import type { Path } from './json.js';
 /** A project's files, each read once. */
 export interface Inputs {
   project: Project;
+  manifestText: string;
   /** With credentials in clear masked. */
   manifest: Manifest;
   /** Where the manifest has a credential in clear. */
@@ -23,11 +24,11 @@ export interface Inputs {
 }
 
 export async function readInputs(project: Project): Promise<Inputs> {
-  // The lock comes first: if another command edits the project meanwhile, saving notices that the lock has changed.
   const lockText = await readText(project.lockPath, MAX_LOCK_BYTES);
-  const { manifest, exposed } = maskManifest(await readManifest(project));
+  const manifestText = await readManifestText(project);
+  const { manifest, exposed } = maskManifest(parseManifest(manifestText, project.manifestPath));
   const secretsText = await readText(project.secretsPath, MAX_YAML_BYTES);
   const secrets = parseSecretsFile(secretsText ?? '', project.secretsPath);
   const previous = await readPrevious(project, lockText, manifest);
-  return { project, manifest, exposed, secretsText, secrets, lockText, previous };
+  return { project, manifestText, manifest, exposed, secretsText, secrets, lockText, previous };
 }

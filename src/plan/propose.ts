@@ -3,7 +3,6 @@ import { printableLine } from '../base/printable.js';
 import type { Project } from '../base/project.js';
 import { own } from '../base/records.js';
 import { secretDigests } from '../secrets/file.js';
-import { readBase } from './base/base.js';
 import { type Compiled, type CompileOptions, compile, includes, type Selection } from './compile/compile.js';
 import { type Draft, draftLock } from './compile/draft.js';
 import { maskLock } from './credentials.js';
@@ -46,7 +45,10 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
   const staysOffline = options.base !== undefined || options.locked || problems.some(isError);
   const next = staysOffline ? asDrafted(inputs, draft) : await compile(inputs, draft, options);
 
-  const base = options.base === undefined ? undefined : await readBase(project, options.base, next.lock);
+  const base =
+    options.base === undefined
+      ? undefined
+      : await (await import('./base/base.js')).readBase(project, options.base, next.lock);
   const { lock, pinFiles } = base ?? previous;
   const before = { lock: maskLock(lock), pinFiles };
   const changes = diffLocks(before, next, next.pending);
@@ -74,10 +76,15 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
 
 /** Throws if a plan has errors. It repeats them, for whoever sees only stderr. */
 export function refuseErrors({ findings }: Plan): void {
-  const errors = findings.filter(isError).map(({ subject, message, hint }) => [subject, message, hint ?? ''].join(' '));
-  if (errors.length === 0) return;
-  const more = errors.length > 1 ? `\nThe plan has ${counted(errors.length - 1, 'more error')}.` : '';
-  throw new YusetuError('PLAN_ERRORS', `${printableLine(errors[0] ?? '').trimEnd()}${more}`);
+  const [first, ...others] = findings.filter(isError);
+  if (!first) return;
+  const { location, subject, message, details = [], hint } = first;
+  const more = others.length > 0 ? [`The plan has ${counted(others.length, 'more error')}.`] : [];
+  const lines = [
+    `${location ? `${location}: ` : ''}${subject} ${message}`,
+    ...details.slice(0, 5).map((one) => `  ${one}`),
+  ];
+  throw new YusetuError('PLAN_ERRORS', [...lines, hint ?? [], more].flat().map(printableLine).join('\n'));
 }
 
 function isError({ level }: Finding): boolean {

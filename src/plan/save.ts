@@ -9,6 +9,7 @@ import { withProjectLock } from '../lock/exclusive.js';
 import { pinFileDigest, pinFilePath, stagedPinPath, stagingDir } from '../lock/pins.js';
 import type { PinFiles } from '../lock/schema.js';
 import { serializeLock, writeLock } from '../lock/write.js';
+import type { Inputs } from './inputs.js';
 import type { Proposal } from './propose.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -19,25 +20,36 @@ import type { Snapshot } from './snapshot.js';
 export function saveProposal({ inputs, next, plan }: Proposal): Promise<void> {
   const { project } = inputs;
   return withProjectLock(project, async () => {
-    const current = await readText(project.lockPath);
-    // Another apply may have come to the same result. Anything else, such as a revoked key, must not be undone.
-    if (current !== inputs.lockText && current !== serializeLock(next.lock)) {
-      throw new YusetuError(
-        'LOCK_CHANGED',
-        `${project.lockPath} changed while this apply ran, so nothing was written.`,
-        {
-          hint: 'Run it again.',
-        },
-      );
-    }
+    await refuseOvertaken(inputs, next);
     await refuseLinks(project);
-    const unsaved = await unsavedFiles(project, next);
-    for (const text of unsaved.values()) await writeIfChanged(stagedPinPath(project, pinFileDigest(text)), text);
+    for (const text of (await unsavedFiles(project, next)).values()) {
+      await writeIfChanged(stagedPinPath(project, pinFileDigest(text)), text);
+    }
     if (plan.hasChanges) await writeLock(project, next.lock);
-    for (const [path, text] of unsaved) await writeIfChanged(path, text);
+    // Tidying comes first: where names ignore case, a renamed server's old folder is also its new one.
     await removeStaleFiles(project, next.pinFiles);
+    for (const [path, text] of await unsavedFiles(project, next)) await writeIfChanged(path, text);
     await rm(stagingDir(project), { recursive: true, force: true });
   });
+}
+
+/** What was done while the plan waited, such as revoking a key, must not be undone by it. */
+async function refuseOvertaken(
+  { project, manifestText, secretsText, lockText }: Inputs,
+  next: Snapshot,
+): Promise<void> {
+  const planned = [
+    [project.manifestPath, manifestText],
+    [project.secretsPath, secretsText],
+    [project.lockPath, lockText],
+  ] as const;
+  for (const [path, text] of planned) {
+    const current = await readText(path);
+    // Another apply may have come to the same result.
+    if (current === text || (path === project.lockPath && current === serializeLock(next.lock))) continue;
+    const message = `${path} changed while this apply ran, so nothing was written.`;
+    throw new YusetuError('PROJECT_CHANGED', message, { hint: 'Run it again.' });
+  }
 }
 
 /** A branch can bring a link, and writing or tidying through it would reach files outside the project. */

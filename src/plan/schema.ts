@@ -14,6 +14,7 @@ const finding = fields({
   code: text('The kind of finding, such as hidden-text.'),
   subject: name('What it is about, such as "server github" or "tool github/delete_repo".'),
   message: text('The rest of a sentence that starts with the subject.'),
+  location: optional(text('Where in the manifest, as FILE:LINE:COLUMN.')),
   details: optional(texts('Evidence, a line each.')),
   hint: optional(text('What to do about it.')),
   standing: optional(flag('It was true before too, so it has been reviewed.')),

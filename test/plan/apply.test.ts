@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { gitServer } from '../support/git.js';
-import { tempDir } from '../support/project.js';
-import { fromGit, key, listed, planProject, repositoryOf, tool, withIdentity } from './support.js';
+import { CLI, tempDir } from '../support/project.js';
+import { fromGit, key, listed, planProject, repositoryOf, SERVER, tool, withIdentity } from './support.js';
 
 const notes = { tools: [tool('read'), tool('write')] };
 
@@ -115,6 +115,9 @@ describe('apply', () => {
     expect((await project.plan(['--refresh'])).code).toBe(0);
     expect(commitField(await project.plan(['--upgrade']))).toMatchObject({ before: repository.first, after: second });
     const lock = project.read('yusetu.lock');
+    project.editLock((edited) => (edited.servers.notes.pin.build = ['sh', '-c', 'exit 1']));
+    expect((await project.plan(['--refresh'])).servers[0].fields).toMatchObject([{ path: 'pin.build' }]);
+    project.write('yusetu.lock', lock);
     rmSync(project.path('.yusetu'), { recursive: true });
     expect((await project.ok(['apply', '--locked'])).stderr).toContain('notes: ready');
     expect(project.read('yusetu.lock')).toBe(lock);
@@ -166,6 +169,19 @@ describe('all or nothing', () => {
     expect((await running.done).code).not.toBe(0);
     await expect.poll(() => project.starts('added').some(isRunning)).toBe(false);
     expect(project.read('yusetu.lock')).toBe(lock);
+  });
+
+  it('does not undo what was done while it ran', async () => {
+    const { project } = await withNewServer(notes);
+    // This server takes its time: it revokes a key before it answers.
+    const revoke = `require('node:child_process').spawnSync(process.execPath, [process.argv[2], 'keys', 'revoke', 'ci'])`;
+    project.write('slow.cjs', `${revoke}; process.argv[2] = 'added.json'; require(${JSON.stringify(SERVER)});`);
+    project.setManifest({
+      servers: { added: { command: 'node', args: ['slow.cjs', CLI] } },
+      keys: { ci: key('ci', ['all']) },
+    });
+    expect((await project.run(['apply', '--yes'])).stderr).toContain('changed while this apply ran');
+    expect(project.lock().keys).toEqual({});
   });
 
   it('lets two applies run at once', async () => {

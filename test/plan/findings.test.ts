@@ -34,7 +34,7 @@ describe('errors', () => {
     const secrets = await withIdentity(project);
     const server = listed('notes', { env: { TOKEN: '${secret:TOKEN}' } });
     project.setManifest({ secrets, servers: { notes: server } });
-    expect((await project.run(['apply', '--yes'])).stderr).toContain('yusetu secrets set TOKEN');
+    expect((await project.run(['apply', '--yes'])).stderr).toMatch(/yusetu\.yaml:\d+:7: .*yusetu secrets set TOKEN/s);
 
     await project.ok(['secrets', 'set', 'TOKEN', '--owner', 'ana'], { input: 'a-value-for-the-test' });
     await project.ok(['secrets', 'set', 'SPARE'], { input: 'another-value' });

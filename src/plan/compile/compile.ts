@@ -45,7 +45,8 @@ export async function compile(inputs: Inputs, draft: Draft, options: CompileOpti
       drafted,
       previous: spec && files && { spec, pin: drafted.pin, files },
       upgrade: includes(options.upgrade, name),
-      rediscover: pending.has(name) || includes(options.refresh, name),
+      refresh: includes(options.refresh, name),
+      pending: pending.has(name),
       publish: isApply,
     });
     servers[name] = server;

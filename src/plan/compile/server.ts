@@ -14,16 +14,18 @@ export interface ServerJob {
   drafted: LockedServer;
   previous: Parameters<typeof pinServer>[1];
   upgrade: boolean;
-  /** Run it even if its pin stays. */
-  rediscover: boolean;
+  /** Check its pin against its source, and run it even if nothing changed. */
+  refresh: boolean;
+  /** Its settings changed, so it has to run even if its pin stays. */
+  pending: boolean;
   publish: boolean;
 }
 
 /** Pins one server and, where that or anything else calls for it, runs it to learn its definitions. */
 export async function compileServer(job: ServerJob): Promise<{ server: LockedServer; files: PinFiles }> {
-  const { context, drafted, previous, upgrade } = job;
-  const pinned = await pinServer(context, previous, { upgrade });
-  const mustRun = job.rediscover || !sameCode(pinned, previous);
+  const { context, drafted, previous, upgrade, refresh } = job;
+  const pinned = await pinServer(context, previous, { upgrade, recheck: refresh });
+  const mustRun = refresh || job.pending || !sameCode(pinned, previous);
   const discovery = mustRun ? withLockedBytes(await discover(context, pinned), drafted) : drafted;
   // Pushing comes before the plan is shown, since the digest that it yields is part of what is written.
   const pin = job.publish ? await publishServer(context, pinned) : pinned.pin;

@@ -1,6 +1,7 @@
 import { own } from '../../base/records.js';
 import type { Lock, ServerSpec } from '../../lock/schema.js';
 import { type SourceKind, sourceKind } from '../../lock/source.js';
+import { spellPath } from '../json.js';
 import { receiverOf, usesIn } from '../references.js';
 import type { SecretChanges, SecretFlow } from '../schema.js';
 import { diffEntries } from './fields.js';
@@ -41,7 +42,7 @@ function flowsOf(lock: Lock): Map<string, Flow> {
     const receiver = receiverOf(use);
     const id = `${receiver} ${kind} ${name}`;
     const flow = flows.get(id) ?? { receiver, kind, name, fields: [], destination: spec ? destinationOf(spec) : '' };
-    flow.fields.push(use.field);
+    flow.fields.push(spellPath(use.path));
     flows.set(id, flow);
   }
   return flows;

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { own } from '../../base/records.js';
+import { parseYaml, type YamlFile } from '../../base/yaml/parse.js';
 import type { Lock } from '../../lock/schema.js';
 import { parseEntry, setCommand } from '../../secrets/entries.js';
 import { entriesNotFor, entriesOpenToOthers } from '../../secrets/file.js';
@@ -9,20 +10,32 @@ import { receiverOf, secretsNamedBy, type Use, usesIn } from '../references.js';
 import type { Finding } from '../schema.js';
 import { listed } from '../words.js';
 
+type Locate = (path: Path) => string;
+
 /** What is wrong between the manifest and the secrets file. It is all known before anything runs. */
 export function secretFindings(inputs: Inputs, lock: Lock): Finding[] {
   const uses = usesIn(lock).filter(({ reference }) => reference.kind === 'secret');
   const entries = Object.keys(inputs.secrets.secrets);
+  const locate = locatorOf(inputs);
   return [
-    ...inputs.exposed.map((path) => inClear(path, basename(inputs.project.manifestPath))),
-    ...missing(uses, entries),
-    ...sharedPersonal(uses, entries, lock),
+    ...inputs.exposed.map((path) => inClear(path, locate)),
+    ...missing(uses, entries, locate),
+    ...sharedPersonal(uses, entries, lock, locate),
     ...forOthers(inputs),
     ...unused(uses, entries),
   ];
 }
 
-function inClear(path: Path, file: string): Finding {
+/** Reads the manifest a second time, but only once there is something to point at. */
+function locatorOf({ project, manifestText }: Inputs): Locate {
+  let file: YamlFile | undefined;
+  return (path) => {
+    file ??= parseYaml(manifestText, basename(project.manifestPath));
+    return file.locate(path);
+  };
+}
+
+function inClear(path: Path, locate: Locate): Finding {
   const [section, server] = path;
   const [subject, field] = section === 'servers' ? [`server ${server}`, path.slice(2)] : ['the manifest', path];
   const words = field.at(-2) === 'env' ? field.slice(-1) : [section === 'servers' ? server : '', field.at(-1)];
@@ -32,11 +45,12 @@ function inClear(path: Path, file: string): Finding {
     code: 'clear-credential',
     subject,
     message: `has a credential in clear, in ${spellPath(field)}.`,
-    hint: `Run ${setCommand(name)}, and write \${secret:${name}} in its place in ${file}. If it was ever committed, replace it.`,
+    location: locate(path),
+    hint: `Run ${setCommand(name)}, and write \${secret:${name}} in its place. If it was ever committed, replace it.`,
   };
 }
 
-function missing(uses: Use[], entries: string[]): Finding[] {
+function missing(uses: Use[], entries: string[], locate: Locate): Finding[] {
   const present = new Set(entries.map((entry) => parseEntry(entry).name));
   const absent = uses.filter(({ reference }) => !present.has(reference.name));
   return [...secretsNamedBy(absent)].map((name) => {
@@ -46,12 +60,13 @@ function missing(uses: Use[], entries: string[]): Finding[] {
       code: 'missing-secret',
       subject: `secret ${name}`,
       message: `is not set, but is used by ${listed([...new Set(needs.map(receiverOf))], 5)}.`,
+      location: needs[0] && locate(placeOf(needs[0])),
       hint: `Run ${setCommand(name)}.`,
     };
   });
 }
 
-function sharedPersonal(uses: Use[], entries: string[], { servers }: Lock): Finding[] {
+function sharedPersonal(uses: Use[], entries: string[], { servers }: Lock, locate: Locate): Finding[] {
   const personal = new Set(entries.map(parseEntry).flatMap(({ name, owner }) => (owner === undefined ? [] : name)));
   return uses
     .filter(({ server = '', reference }) => personal.has(reference.name) && own(servers, server)?.spec.share === 'all')
@@ -60,6 +75,7 @@ function sharedPersonal(uses: Use[], entries: string[], { servers }: Lock): Find
       code: 'shared-personal-secret',
       subject: receiverOf(use),
       message: `has \`share: all\`, but ${use.reference.name} has personal values, and one copy cannot hold them all.`,
+      location: locate(placeOf(use)),
       hint: 'Remove `share: all`, or those personal values.',
     }));
 }
@@ -90,4 +106,8 @@ function unused(uses: Use[], entries: string[]): Finding[] {
     message: 'is set, but nothing uses it.',
     hint: `Refer to it as \${secret:${name}}, or run \`yusetu secrets remove ${name}\`.`,
   }));
+}
+
+function placeOf({ server, path }: Use): Path {
+  return server === undefined ? ['gateway', ...path] : ['servers', server, ...path];
 }

@@ -9,10 +9,18 @@ export function findingLines(findings: Finding[]): Line[] {
   return [...findings.filter((finding) => !finding.standing).flatMap(inFull), ...inBrief(standing)];
 }
 
-function inFull({ level, subject, message, details = [], hint }: Finding): Line[] {
+function inFull({ level, subject, message, location, details = [], hint }: Finding): Line[] {
   const sign = level === 'note' ? ' ' : '!';
   return [
-    line(sign, 0, toned(TONES[level], `${level}:`), ' ', toned('strong', subject), ` ${message}`),
+    line(
+      sign,
+      0,
+      toned(TONES[level], `${level}:`),
+      ' ',
+      toned('strong', subject),
+      ` ${message}`,
+      toned('faint', location ? ` (${location})` : ''),
+    ),
     ...details.map((detail): Line => ({ sign: ' ', depth: 1, spans: [detail], quoted: true })),
     ...(hint ? [line(' ', 1, toned('faint', hint))] : []),
   ];

@@ -5,11 +5,11 @@ import { type Line, layOut, line, plainText, type Section } from './lines.js';
 import { sectionsOf, totalsOf } from './sections.js';
 
 /** GitHub takes 65,536 characters in a comment. The rest is left for whoever posts it. */
-export const MAX_MARKDOWN_BYTES = 64_000;
+const MAX_MARKDOWN_BYTES = 64_000;
 
 /** About what a comment shows without scrolling sideways. */
 const WIDTH = 104;
-const MAX_SECTIONS = 40;
+const MAX_SECTIONS = 24;
 /** Room for a section's title, fences and notice, with the longest name and a fence of a whole row. */
 const FRAME_BYTES = 480;
 
@@ -27,12 +27,17 @@ export function renderMarkdown(plan: Plan, { brief }: { brief: boolean }): strin
   const [heading, totals] = [`## Yūsetu plan${base}`, `**${totalsOf(plan)}**`];
   const bodies = sections.map(({ lines }) => rowsOf(lines));
   const room = MAX_MARKDOWN_BYTES - bytesOf([heading, totals, CUT_NOTICE]) - sections.length * FRAME_BYTES;
-  const share = fairShare(bodies.map(bytesOf), room);
+  const sizesOf = (folded: boolean): number[] =>
+    bodies.filter((_, index) => Boolean(sections[index]?.folded) === folded).map(bytesOf);
+  // What a reviewer sees without a click comes first, but leaves a quarter for the rest.
+  const openRoom = room - Math.min(sum(sizesOf(true)), room / 4);
+  const openShare = fairShare(sizesOf(false), openRoom);
+  const foldedShare = fairShare(sizesOf(true), room - Math.min(sum(sizesOf(false)), openRoom));
   const blocks = sections.map((section, index) => {
-    const rows = bodies[index] ?? [];
+    const [rows = [], share] = [bodies[index], section.folded ? foldedShare : openShare];
     return framed(section, bytesOf(rows) <= share ? rows : shortened(section, share));
   });
-  const notice = Number.isFinite(share) ? [CUT_NOTICE] : [];
+  const notice = [openShare, foldedShare].some(Number.isFinite) ? [CUT_NOTICE] : [];
   return [heading, ...notice, ...blocks, totals].join('\n\n');
 }
 
@@ -90,5 +95,9 @@ function framed({ title, folded }: Section, rows: string[]): string {
 }
 
 function bytesOf(rows: string[]): number {
-  return rows.reduce((total, row) => total + Buffer.byteLength(row) + 2, 0);
+  return sum(rows.map((row) => Buffer.byteLength(row) + 1));
+}
+
+function sum(sizes: number[]): number {
+  return sizes.reduce((total, size) => total + size, 0);
 }

@@ -36,6 +36,9 @@ export function renderText(plan: Plan, { width, colour, brief }: TextOptions): s
   const blocks = sectionsOf(plan).map(({ title, lines }) =>
     [paint(toned('strong', title)), ...lines.filter(({ detail }) => !(brief && detail)).flatMap(rowsOf)].join('\n'),
   );
+  const totals = totalsOf(plan)
+    .replace(new RegExp(`(.{1,${width}})(?: |$)`, 'g'), '$1\n')
+    .trimEnd();
   const heading = plan.base === undefined ? [] : [`Compared with ${printableLine(plan.base)}`];
-  return [...heading, ...blocks, paint(toned('strong', totalsOf(plan)))].join('\n\n');
+  return [...heading, ...blocks, paint(toned('strong', totals))].join('\n\n');
 }
