@@ -3,6 +3,7 @@ import { findProject, type Project } from '../base/project.js';
 import { openBrowser } from '../cli/browser.js';
 import { jsonFlag, YusetuCommand } from '../cli/command.js';
 import { findLoginTarget, userFlag } from '../cli/login-target.js';
+import { hasTerminal } from '../cli/prompt.js';
 import { table } from '../cli/table.js';
 import { readLock } from '../lock/read.js';
 import { keepUntilApplied } from '../oauth/removed-logins.js';
@@ -38,6 +39,7 @@ export default class Login extends YusetuCommand {
     else {
       await logInAtTerminal(target, {
         input: process.stdin,
+        echo: hasTerminal() ? process.stderr : undefined,
         tell: (text) => this.tell(text),
         visit: (url) => this.visit(url, flags.browser),
       });

@@ -1,9 +1,8 @@
 import { type LookupAddress, lookup } from 'node:dns';
 import { lookup as resolveHost } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
-import { type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
+import { EnvHttpProxyAgent, fetch } from 'undici';
 import { messageOf, YusetuError } from '../base/errors.js';
-import { outboundDispatcher } from '../base/outbound.js';
 import { formatSize, MIB } from '../base/units.js';
 import { isLocalhost, isPublicAddress } from './addresses.js';
 
@@ -12,7 +11,9 @@ export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>
 const TIMEOUT_MS = 10_000;
 const MAX_BODY_BYTES = MIB;
 
-let publicOnly: Dispatcher | undefined;
+// These requests are rare and often must not be repeated, so none risks a kept connection that the other side has closed.
+const anywhere = new EnvHttpProxyAgent({ pipelining: 0 });
+const publicOnly = new EnvHttpProxyAgent({ pipelining: 0, connect: { lookup: lookUpPublic } });
 
 /**
  * `fetch` for addresses that a server or client supplied. It reaches public HTTPS hosts, and the hosts of the `trusted`
@@ -26,8 +27,7 @@ export function guardedFetch(trusted: string[]): Fetch {
       (other) => isSameHost(url, other) && ['https:', other.protocol].includes(url.protocol),
     );
     if (!isTrusted) await requirePublic(url);
-    publicOnly ??= new EnvHttpProxyAgent({ connect: { lookup: lookUpPublic } });
-    const dispatcher = isTrusted ? await outboundDispatcher() : publicOnly;
+    const dispatcher = isTrusted ? anywhere : publicOnly;
     try {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       const response = await fetch(url, { ...(init as object), redirect: 'manual', signal, dispatcher });
@@ -56,13 +56,13 @@ async function requirePublic(url: URL): Promise<void> {
 }
 
 /** Checks again at connection time, as a name can resolve differently the second time. */
-const lookUpPublic: LookupFunction = (hostname, options, callback) => {
+function lookUpPublic(...[hostname, options, callback]: Parameters<LookupFunction>): void {
   lookup(hostname, options, (error, found, family) => {
     if (error) return callback(error, found, family);
     const addresses = typeof found === 'string' ? [{ address: found, family }] : found;
     callback(refusePrivate(hostname, addresses) ?? null, found, family);
   });
-};
+}
 
 function refusePrivate(host: string, addresses: LookupAddress[]): YusetuError | undefined {
   return addresses.every(({ address }) => isPublicAddress(address))

@@ -12,6 +12,8 @@ export interface Person {
   visit(url: string): void;
   tell(text: string): void;
   input: NodeJS.ReadableStream;
+  /** Where typing is echoed. A terminal left to do that itself cuts off a long address. */
+  echo?: NodeJS.WritableStream;
 }
 
 interface Answer {
@@ -44,7 +46,9 @@ export async function logInAtTerminal(target: LoginTarget, person: Person): Prom
         if (query) resolve({ query, browser });
         else sendPage(browser, problemPage('Not this login', 'Open the newest address that the terminal shows.'));
       });
-      createInterface({ input: person.input, signal: finished.signal }).on('line', (line) => {
+      const lines = createInterface({ input: person.input, output: person.echo, prompt: '', signal: finished.signal });
+      lines.on('SIGINT', () => reject(new YusetuError('INTERRUPTED', 'Interrupted. Nothing was stored.')));
+      lines.on('line', (line) => {
         const query = answerIn(line);
         if (query) resolve({ query });
         else if (line.trim()) person.tell(`That is not from this login. Paste the whole address: ${redirectUri}?…`);

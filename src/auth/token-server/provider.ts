@@ -10,6 +10,8 @@ import { storeAdapter } from './adapter.js';
 
 /** The only scope. What a token may do is decided by its key's groups. */
 export const SCOPE = 'mcp';
+export const GRANT_TYPES = ['authorization_code', 'refresh_token'];
+export const AUTH_METHODS = ['none', 'client_secret_basic', 'client_secret_post'] as const;
 
 const HOUR = 3600;
 const DAY = 24 * HOUR;
@@ -41,8 +43,8 @@ export function createProvider({ project, base, hasKey }: ProviderOptions): Prov
     scopes: [SCOPE],
     responseTypes: ['code'],
     pkce: { required: () => true },
-    clientAuthMethods: ['none', 'client_secret_basic', 'client_secret_post'],
-    clientDefaults: { grant_types: ['authorization_code', 'refresh_token'], id_token_signed_response_alg: 'ES256' },
+    clientAuthMethods: AUTH_METHODS,
+    clientDefaults: { grant_types: GRANT_TYPES, id_token_signed_response_alg: 'ES256' },
     extraClientMetadata: { properties: ['yusetu'], validator: (_context, _name, _value, client) => normalize(client) },
     // The gateway has checked the Origin against `allowedOrigins` already.
     clientBasedCORS: () => true,
@@ -87,6 +89,9 @@ function features(base: string): Configuration['features'] {
 function normalize(client: Record<string, unknown>): void {
   // Few clients say what they are. Native ones may return to HTTPS, loopback or their own scheme, and not to plain HTTP.
   client.application_type = 'native';
+  // A published document lists every grant that its client knows, not only those offered here.
+  if (Array.isArray(client.grant_types))
+    client.grant_types = client.grant_types.filter((grant) => GRANT_TYPES.includes(grant));
   for (const unused of ['scope', 'jwks_uri', 'sector_identifier_uri', 'id_token_signed_response_alg', 'yusetu'])
     delete client[unused];
 }

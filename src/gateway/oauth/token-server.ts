@@ -1,5 +1,5 @@
 import type Provider from 'oidc-provider';
-import { createProvider, SCOPE } from '../../auth/token-server/provider.js';
+import { AUTH_METHODS, createProvider, GRANT_TYPES, SCOPE } from '../../auth/token-server/provider.js';
 import type { Gateway } from '../gateway.js';
 import { baseUrlOf } from '../http/base-url.js';
 import { sendJson } from '../http/respond.js';
@@ -14,7 +14,6 @@ const providers = new WeakMap<Gateway, Map<string, Provider>>();
 /** RFC 8414. It lists what is offered, where the library's own document describes all of OpenID Connect. */
 export function serveServerMetadata(visit: Visit): void {
   const base = baseUrlOf(visit);
-  const authMethods = ['none', 'client_secret_basic', 'client_secret_post'];
   const metadata = {
     issuer: base,
     authorization_endpoint: `${base}/oauth/authorize`,
@@ -24,10 +23,10 @@ export function serveServerMetadata(visit: Visit): void {
     scopes_supported: [SCOPE],
     response_types_supported: ['code'],
     response_modes_supported: ['query'],
-    grant_types_supported: ['authorization_code', 'refresh_token'],
+    grant_types_supported: GRANT_TYPES,
     code_challenge_methods_supported: ['S256'],
-    token_endpoint_auth_methods_supported: authMethods,
-    revocation_endpoint_auth_methods_supported: authMethods,
+    token_endpoint_auth_methods_supported: AUTH_METHODS,
+    revocation_endpoint_auth_methods_supported: AUTH_METHODS,
     authorization_response_iss_parameter_supported: true,
     client_id_metadata_document_supported: true,
     // Clients that find this document at OpenID Connect's address insist on these three.
