@@ -15,8 +15,8 @@ afterAll(() => {
 });
 
 /** Serves on a free loopback port until the test file ends. */
-export async function listen(handler: RequestListener, host = '127.0.0.1') {
-  const server = createServer(handler).listen(0, host);
+export async function listen(handler: RequestListener, host = '127.0.0.1', onConnection = () => {}) {
+  const server = createServer(handler).on('connection', onConnection).listen(0, host);
   servers.push(server);
   await once(server, 'listening');
   return `http://${host}:${(server.address() as AddressInfo).port}`;
@@ -116,24 +116,25 @@ export async function protectedServer(idp: IdentityProvider) {
     const claims = isIssued ? decodeJwt<{ scope: string }>(token) : undefined;
     if (claims?.aud !== hosted.url) return challenge(401, 'error="invalid_token"');
     if (request.method !== 'POST') return void response.writeHead(405).end();
-    const { id, method, params } = (await json(request)) as any;
-    if (id === undefined) return void response.writeHead(202).end();
-    if (params?.name === 'write' && !claims.scope.includes('write')) {
+    const message = (await json(request)) as any;
+    if (message.params?.name === 'write' && !claims.scope.includes('write')) {
       return challenge(403, 'error="insufficient_scope", scope="write"');
     }
-    const result = {
-      initialize: {
-        protocolVersion: '2025-11-25',
-        capabilities: { tools: {} },
-        serverInfo: { name: 'h', version: '1' },
-      },
-      'tools/list': { tools: ['whoami', 'write'].map((name) => ({ name, inputSchema: { type: 'object' } })) },
-      'tools/call': { content: [{ type: 'text', text: `${claims.sub}: ${claims.scope}` }] },
-    }[method as string];
-    sendJson(response, { jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: method } }) });
+    answerMcp(response, message, `${claims.sub}: ${claims.scope}`);
   });
   hosted.url = `${origin}/mcp`;
   return hosted;
+}
+
+/** The least that a hosted server must say. Both its tools answer with `text`. */
+export function answerMcp(response: ServerResponse, { id, method }: { id?: unknown; method: string }, text: string) {
+  if (id === undefined) return void response.writeHead(202).end();
+  const result = {
+    initialize: { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'h', version: '1' } },
+    'tools/list': { tools: ['whoami', 'write'].map((name) => ({ name, inputSchema: { type: 'object' } })) },
+    'tools/call': { content: [{ type: 'text', text }] },
+  }[method];
+  sendJson(response, { jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: method } }) });
 }
 
 /** Follows redirects with cookies, as a browser would, and gives the first address on another origin. */
