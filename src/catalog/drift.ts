@@ -74,7 +74,7 @@ function breachBetween(before: Tool, after: Tool): string | undefined {
   return (input ?? output) && `changed its ${input ?? output}`;
 }
 
-function isSafe(tool: Tool, hint: string): boolean {
+export function isSafe(tool: Tool, hint: string): boolean {
   const annotations = isRecord(tool.annotations) ? tool.annotations : {};
   // These two hints are about writing, so a tool that only reads has nothing to declare.
   if (annotations.readOnlyHint === true && (hint === 'destructiveHint' || hint === 'idempotentHint')) return true;

@@ -1,5 +1,6 @@
 import { isRecord } from '../base/records.js';
 import type { ExposedTool } from '../catalog/catalog.js';
+import { alwaysListed, metaTools } from '../catalog/meta-tools.js';
 import { exposedUri, parseExposedUri } from '../catalog/uris.js';
 import type { ServerView, View } from '../catalog/view.js';
 import { declares } from '../protocol/capabilities.js';
@@ -7,6 +8,11 @@ import type { Tool } from '../protocol/definitions.js';
 import { stringifyExact } from '../protocol/exact.js';
 import type { Json } from '../protocol/json.js';
 import type { Era } from '../protocol/revisions.js';
+
+/** In meta mode, more than this would undo the saving, so it is left to `yusetu_list_tools`. */
+const MAX_META_INSTRUCTIONS_LENGTH = 2000;
+const INSTRUCTIONS_ELSEWHERE =
+  'Find tools with yusetu_search_tools and run them with yusetu_call. yusetu_list_tools gives the instructions of a server.';
 
 /** A resource, as its server knows it. */
 export interface Located {
@@ -18,15 +24,22 @@ export interface Located {
 export class Scope {
   readonly view: View;
   readonly mode: 'direct' | 'meta';
+  readonly #alwaysList: string[] | undefined;
   readonly #lists = new Map<string, Json>();
 
-  constructor(view: View, mode: 'direct' | 'meta') {
+  constructor(view: View, mode: 'direct' | 'meta', alwaysList: string[] | undefined) {
+    this.#alwaysList = alwaysList;
     this.view = view;
     this.mode = mode;
   }
 
   tools(era: Era): Json {
-    return this.#list(`tools ${era}`, () => [...this.view.tools.values()].map((tool) => listedTool(tool, era)));
+    const listed = (tools: Iterable<ExposedTool>): Tool[] => Array.from(tools, (tool) => listedTool(tool, era));
+    return this.#list(`tools ${era}`, () =>
+      this.mode === 'meta'
+        ? [...metaTools(this.view), ...listed(alwaysListed(this.view, this.#alwaysList))]
+        : listed(this.view.tools.values()),
+    );
   }
 
   prompts(): Json {
@@ -53,7 +66,9 @@ export class Scope {
       if (!locked.instructions) return [];
       return parts.length === 1 && !prefix ? locked.instructions : `# Server: ${name}\n\n${locked.instructions}`;
     });
-    return sections.join('\n\n') || undefined;
+    const all = sections.join('\n\n');
+    if (this.mode === 'meta' && all.length > MAX_META_INSTRUCTIONS_LENGTH) return INSTRUCTIONS_ELSEWHERE;
+    return all || undefined;
   }
 
   resourceServers(): ServerView[] {

@@ -35,7 +35,7 @@ export function tenantOf({ locked }: CatalogServer, { caller, sessionId }: Origi
 /** The scopes of one lock, each made when it is first asked for. */
 export class Scopes {
   readonly catalog: Catalog;
-  readonly #mode: Mode;
+  readonly #settings: Lock['gateway'];
   readonly #pool: Pool;
   readonly #hasOwners: boolean;
   readonly #followed: CatalogServer[];
@@ -43,7 +43,7 @@ export class Scopes {
 
   constructor(lock: Lock, pool: Pool) {
     this.catalog = buildCatalog(lock);
-    this.#mode = lock.gateway.mode;
+    this.#settings = lock.gateway;
     this.#pool = pool;
     const servers = [...this.catalog.servers.values()];
     this.#hasOwners = servers.some(({ locked }) => locked.spec.owner !== undefined);
@@ -53,7 +53,7 @@ export class Scopes {
   /** Nothing where the address names a server that the caller may not use. */
   of(origin: Origin): Scope | undefined {
     const { caller, address } = origin;
-    const mode = address.mode ?? (address.server === undefined ? (caller.mode ?? this.#mode) : 'direct');
+    const mode = address.mode ?? (address.server === undefined ? (caller.mode ?? this.#settings.mode) : 'direct');
     let key = `${mode}\n${address.server ?? '/'}\n${caller.groups.join()}\n${this.#hasOwners ? caller.user : ''}`;
     for (const server of this.#followed)
       if (this.#live(server, origin)) key += `\n${server.name} ${tenantOf(server, origin).id}`;
@@ -62,7 +62,7 @@ export class Scopes {
 
     const whole = buildView(this.#catalogFor(origin), caller);
     const view = address.server === undefined ? whole : narrowView(whole, address.server);
-    const scope = view && new Scope(view, resolveMode(mode, view.tools.size));
+    const scope = view && new Scope(view, resolveMode(mode, view.tools.size), this.#settings.alwaysList);
     if (this.#cache.size >= MAX_CACHED) this.#cache.clear();
     if (scope) this.#cache.set(key, scope);
     return scope;

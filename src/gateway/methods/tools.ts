@@ -1,13 +1,12 @@
 import type { ExposedTool } from '../../catalog/catalog.js';
-import type { ServerView } from '../../catalog/view.js';
+import { isMetaToolName } from '../../catalog/meta-tools.js';
 import { ErrorCode, invalidParams, RpcError } from '../../protocol/errors.js';
 import { decodeHeader, mirroredArguments } from '../../protocol/headers.js';
-import type { Reply } from '../../protocol/message.js';
 import { requireString } from '../client-message.js';
 import type { Method } from '../dispatch.js';
 import type { Exchange } from '../exchange.js';
-import type { Gateway } from '../gateway.js';
-import { relay } from '../relay.js';
+import { callMetaTool } from '../meta/meta-tool.js';
+import { relayCall } from '../relay-call.js';
 import type { Scope } from '../scope.js';
 
 export const listTools: Method = (_gateway, { era }, scope) => ({ result: new Map([['tools', scope.tools(era)]]) });
@@ -15,17 +14,16 @@ export const listTools: Method = (_gateway, { era }, scope) => ({ result: new Ma
 export const callTool: Method = (gateway, exchange, scope) => {
   const name = requireString(exchange.params, 'name');
   exchange.subject = name;
+  if (isMetaToolName(name) && offersMetaTools(exchange, scope)) return callMetaTool(name, gateway, exchange, scope);
   const tool = scope.view.tools.get(name);
   if (!tool) throw invalidParams(`Unknown tool: ${name.slice(0, 200)}`);
   if (exchange.era === 'modern' && exchange.headers) checkMirroredArguments(exchange, tool);
   return relayCall(gateway, exchange, scope, tool);
 };
 
-/** Relays a call to a tool of the scope, with the arguments that are in the exchange's params. */
-export function relayCall(gateway: Gateway, exchange: Exchange, scope: Scope, tool: ExposedTool): Promise<Reply> {
-  exchange.subject = tool.definition.name;
-  exchange.params.set('name', JSON.stringify(tool.definition.name));
-  return relay(gateway, exchange, scope.view.servers.get(tool.server) as ServerView, tool);
+/** The five work in either mode, except where one server is served as itself: there every name is its own. */
+function offersMetaTools({ origin }: Exchange, { mode }: Scope): boolean {
+  return mode === 'meta' || origin.address.server === undefined;
 }
 
 function checkMirroredArguments({ params, headers }: Exchange, tool: ExposedTool): void {

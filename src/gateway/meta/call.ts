@@ -1,0 +1,51 @@
+import { messageOf } from '../../base/errors.js';
+import type { ExposedTool } from '../../catalog/catalog.js';
+import { isObjectJson, type Json, membersOf, stringOf } from '../../protocol/json.js';
+import { isFailure, type Reply, type Request } from '../../protocol/message.js';
+import { readClientMessage } from '../client-message.js';
+import type { Exchange } from '../exchange.js';
+import type { Gateway } from '../gateway.js';
+import { relayCall } from '../relay-call.js';
+import type { Scope } from '../scope.js';
+import { argumentsOf, isLeftOut, optionalText, requiredText } from './arguments.js';
+import { Mistake, quoted } from './mistake.js';
+import { toolNamed, unknownTool } from './names.js';
+import { summaryOf } from './summary.js';
+
+const MEMBERS = new Set(['mcp', 'tool', 'arguments']);
+
+/** `yusetu_call`. It becomes a direct call, and the schema is looked at only if that fails. */
+export async function call(gateway: Gateway, exchange: Exchange, scope: Scope): Promise<Reply> {
+  const given = argumentsOf(exchange);
+  const mcp = optionalText(given, 'mcp');
+  const name = requiredText(given, 'tool');
+  const tool = toolNamed(scope.view, mcp, name);
+  exchange.server = tool?.server ?? '';
+  exchange.subject = tool?.definition.name ?? `${mcp ?? ''}/${name}`;
+  if (!tool) throw await unknownTool(gateway, scope.view, mcp, name);
+
+  for (const member of given.keys()) {
+    // To drop it could turn a narrow call into a wide one, if it was meant as a filter.
+    if (!MEMBERS.has(member))
+      throw new Mistake(`Unknown member ${quoted(member)}. The tool's own go inside arguments.`, summaryOf(tool));
+  }
+  const args = innerArguments(given.get('arguments'), tool);
+  exchange.params.set('arguments', args);
+  const reply = await relayCall(gateway, exchange, scope, tool);
+  return isFailure(reply) ? (await import('./misfit.js')).explainMisfit(reply, tool.definition, args) : reply;
+}
+
+/** The exact text of the object, also if it came inside a string. */
+function innerArguments(json: Json | undefined, tool: ExposedTool): Json {
+  if (isObjectJson(json)) return json;
+  if (isLeftOut(json)) return '{}';
+  const text = stringOf(json) ?? json;
+  try {
+    membersOf(text);
+    // Read as a message, it gets the same checks as what a client sends unquoted.
+    const { params } = readClientMessage(`{"jsonrpc":"2.0","method":"","params":{"arguments":${text}}}`) as Request;
+    return params.get('arguments') ?? '{}';
+  } catch (error) {
+    throw new Mistake(`arguments must be a JSON object (${messageOf(error)}).`, summaryOf(tool));
+  }
+}

@@ -1,0 +1,103 @@
+// The four meta tools that only read the view. None starts a server.
+import type { ExposedTool } from '../../catalog/catalog.js';
+import { DEFAULT_HITS, DETAILS, MAX_HITS } from '../../catalog/meta-tools.js';
+import { stringifyExact } from '../../protocol/exact.js';
+import type { Exchange } from '../exchange.js';
+import type { Gateway } from '../gateway.js';
+import type { Scope } from '../scope.js';
+import { healthOf } from '../signals/health.js';
+import { argumentsOf, optionalChoice, optionalCount, optionalText, requiredText } from './arguments.js';
+import { compressSchema } from './compress.js';
+import { findTools } from './find-tools.js';
+import { Mistake } from './mistake.js';
+import { requireServer, toolNamed, unknownTool } from './names.js';
+import { summaryOf } from './summary.js';
+
+/** About 4,000 tokens. */
+const PAGE_LENGTH = 16_000;
+
+const NO_HITS =
+  'No tool matches. Try other words for the action or its object, or browse with yusetu_list_mcps and yusetu_list_tools.';
+
+const IN_DETAIL: Record<(typeof DETAILS)[number], (tool: ExposedTool) => unknown> = {
+  names: ({ definition }) => definition.name,
+  summary: (tool) => ({ ...summaryOf(tool), mcp: undefined }),
+  full: (tool) => ({ ...wholeOf(tool), mcp: undefined }),
+};
+
+export async function searchTools(gateway: Gateway, exchange: Exchange, { view }: Scope): Promise<object> {
+  const given = argumentsOf(exchange);
+  const query = given.get('query') === '""' ? '' : requiredText(given, 'query');
+  const mcp = optionalText(given, 'mcp');
+  if (mcp !== undefined) requireServer(view, mcp);
+  const limit = Math.min(optionalCount(given, 'k') ?? DEFAULT_HITS, MAX_HITS);
+  const tools = await findTools(gateway, view, query, limit, mcp);
+  return { tools: tools.map(summaryOf), hint: tools.length === 0 ? NO_HITS : undefined };
+}
+
+export function listServers({ pool }: Gateway, { origin }: Exchange, { view }: Scope): object {
+  const mcps = Array.from(view.servers, ([mcp, { tools }]) => {
+    const { state } = healthOf(pool, mcp, origin.caller);
+    return { mcp, status: state, tools: tools.size };
+  });
+  return { mcps };
+}
+
+export async function listTools(gateway: Gateway, exchange: Exchange, { view }: Scope): Promise<object> {
+  const given = argumentsOf(exchange);
+  const mcp = requiredText(given, 'mcp');
+  const part = requireServer(view, mcp);
+  const query = optionalText(given, 'query');
+  const describe = IN_DETAIL[optionalChoice(given, 'detail', DETAILS) ?? 'summary'];
+  const all =
+    query === undefined ? [...part.tools.values()] : await findTools(gateway, view, query, part.tools.size, mcp);
+  const start = Number(optionalText(given, 'cursor') ?? 0);
+  if (start !== 0 && !all[start]) throw new Mistake('cursor must be the nextCursor of the page before.');
+
+  const tools = pageOf(all.slice(start), describe);
+  const end = start + tools.length;
+  return {
+    mcp,
+    instructions: (start === 0 && part.server.locked.instructions) || undefined,
+    total: all.length,
+    tools,
+    nextCursor: end < all.length ? String(end) : undefined,
+    hint: query !== undefined && all.length === 0 ? 'No tool matches. Leave out query to list them all.' : undefined,
+  };
+}
+
+export async function getTool(gateway: Gateway, exchange: Exchange, { view }: Scope): Promise<object> {
+  const given = argumentsOf(exchange);
+  const mcp = optionalText(given, 'mcp');
+  const name = requiredText(given, 'tool');
+  const tool = toolNamed(view, mcp, name);
+  if (!tool) throw await unknownTool(gateway, view, mcp, name);
+  if (optionalChoice(given, 'raw', ['true', 'false']) !== 'true') return wholeOf(tool);
+  return { ...tool.definition, mcp: tool.server, tool: tool.definition.name };
+}
+
+function wholeOf({ server, definition }: ExposedTool): object {
+  const { name, title, description, inputSchema, outputSchema, annotations } = definition;
+  return {
+    mcp: server,
+    tool: name,
+    title,
+    description,
+    inputSchema: compressSchema(inputSchema),
+    outputSchema: compressSchema(outputSchema),
+    annotations,
+  };
+}
+
+/** As many as fit, and always the first. */
+function pageOf(tools: ExposedTool[], describe: (tool: ExposedTool) => unknown): unknown[] {
+  const page: unknown[] = [];
+  let room = PAGE_LENGTH;
+  for (const tool of tools) {
+    const entry = describe(tool);
+    room -= stringifyExact(entry).length;
+    if (room < 0 && page.length > 0) break;
+    page.push(entry);
+  }
+  return page;
+}

@@ -1,0 +1,37 @@
+import type { MetaToolName } from '../../catalog/meta-tools.js';
+import { stringifyExact } from '../../protocol/exact.js';
+import { type Reply, success } from '../../protocol/message.js';
+import type { Exchange } from '../exchange.js';
+import type { Gateway } from '../gateway.js';
+import type { Scope } from '../scope.js';
+import { call } from './call.js';
+import { getTool, listServers, listTools, searchTools } from './look-up.js';
+import { Mistake } from './mistake.js';
+
+const LOOK_UPS = {
+  yusetu_search_tools: searchTools,
+  yusetu_list_mcps: listServers,
+  yusetu_list_tools: listTools,
+  yusetu_get_tool: getTool,
+};
+
+/** Runs one of the five. A mistake comes back as a result, since many clients hide protocol errors from the model. */
+export async function callMetaTool(
+  name: MetaToolName,
+  gateway: Gateway,
+  exchange: Exchange,
+  scope: Scope,
+): Promise<Reply> {
+  try {
+    if (name === 'yusetu_call') return await call(gateway, exchange, scope);
+    return success({ content: asContent(await LOOK_UPS[name](gateway, exchange, scope)) });
+  } catch (error) {
+    if (!(error instanceof Mistake)) throw error;
+    exchange.error = error;
+    return success({ content: asContent({ error: error.message, ...error.help }), isError: true });
+  }
+}
+
+function asContent(value: object): object[] {
+  return [{ type: 'text', text: stringifyExact(value) }];
+}

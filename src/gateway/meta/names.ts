@@ -1,0 +1,70 @@
+// From the names that a model gave to a server or tool of its view. A near miss is answered, never run.
+import { distance } from 'fastest-levenshtein';
+import type { ExposedTool } from '../../catalog/catalog.js';
+import type { ServerView, View } from '../../catalog/view.js';
+import type { Gateway } from '../gateway.js';
+import { findTools } from './find-tools.js';
+import { Mistake, quoted } from './mistake.js';
+import { summaryOf } from './summary.js';
+
+const MAX_SUGGESTIONS = 3;
+const MAX_COMPARED_LENGTH = 128;
+
+export function requireServer(view: View, mcp: string): ServerView {
+  const part = view.servers.get(mcp);
+  if (!part) throw unknownServer(view, mcp);
+  return part;
+}
+
+/** By its server's name and its own, or by a name that holds both: `files__read` or `files/read`. */
+export function toolNamed(view: View, mcp: string | undefined, name: string): ExposedTool | undefined {
+  if (mcp === undefined) return view.tools.get(name);
+  const tools = view.servers.get(mcp)?.tools;
+  const exact = tools?.get(name);
+  if (exact) return exact;
+  const exposed = view.tools.get(name);
+  if (exposed?.server === mcp) return exposed;
+  const prefix = [`${mcp}__`, `${mcp}/`].find((each) => name.startsWith(each));
+  return prefix === undefined ? undefined : tools?.get(name.slice(prefix.length));
+}
+
+/** Suggests tools with a name like this one or, failing that, those that a search for its words finds. */
+export async function unknownTool(
+  gateway: Gateway,
+  view: View,
+  mcp: string | undefined,
+  name: string,
+): Promise<Mistake> {
+  const part = view.servers.get(mcp ?? '');
+  const candidates = new Set([...(part?.tools.values() ?? []), ...view.tools.values()]);
+  let tools = closest(name, candidates, ({ definition }) => definition.name);
+  if (tools.length === 0) tools = await findTools(gateway, view, name, MAX_SUGGESTIONS, part?.server.name);
+  const help = tools.length > 0 ? { didYouMean: tools.map(summaryOf) } : { hint: 'Use yusetu_search_tools.' };
+  if (mcp === undefined) return new Mistake('mcp is required.', help);
+  if (part) return new Mistake(`Server ${mcp} has no tool ${quoted(name)}.`, help);
+  const mistake = unknownServer(view, mcp);
+  return tools.length > 0 ? new Mistake(mistake.message, help) : mistake;
+}
+
+function unknownServer({ servers }: View, mcp: string): Mistake {
+  const names = closest(mcp, servers.keys(), (name) => name);
+  const help = names.length > 0 ? { didYouMean: names } : { hint: 'yusetu_list_mcps gives the servers.' };
+  return new Mistake(`There is no server ${quoted(mcp)}.`, help);
+}
+
+/** Those within an edit for every three letters, nearest first, whatever the case and punctuation. */
+function closest<T>(given: string, candidates: Iterable<T>, nameOf: (candidate: T) => string): T[] {
+  const wanted = lettersOf(given);
+  return Array.from(candidates, (candidate) => ({ candidate, apart: distance(wanted, lettersOf(nameOf(candidate))) }))
+    .filter(({ apart }) => apart <= Math.ceil(wanted.length / 3))
+    .sort((a, b) => a.apart - b.apart)
+    .slice(0, MAX_SUGGESTIONS)
+    .map(({ candidate }) => candidate);
+}
+
+function lettersOf(name: string): string {
+  return name
+    .slice(0, MAX_COMPARED_LENGTH)
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, '');
+}

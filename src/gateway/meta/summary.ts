@@ -1,0 +1,44 @@
+import { isRecord } from '../../base/records.js';
+import type { ExposedTool } from '../../catalog/catalog.js';
+import { type Tool, textField } from '../../protocol/definitions.js';
+import { signatureOf } from './signature.js';
+
+const MAX_DESCRIPTION_LENGTH = 200;
+
+/** Enough to choose a tool, and usually to call it. */
+export interface Summary {
+  mcp: string;
+  tool: string;
+  description: string;
+  signature: string;
+  destructive: true | undefined;
+}
+
+const summaries = new WeakMap<ExposedTool, Summary>();
+
+export function summaryOf(tool: ExposedTool): Summary {
+  const { server, definition } = tool;
+  const summary = summaries.get(tool) ?? {
+    mcp: server,
+    tool: definition.name,
+    description: opening(textField(definition, 'description') || textField(definition, 'title')),
+    signature: signatureOf(definition.inputSchema),
+    destructive: saysDestructive(definition) || undefined,
+  };
+  summaries.set(tool, summary);
+  return summary;
+}
+
+/** The first sentences of a text, or else its first words, with `…` if there is more. */
+function opening(text: string): string {
+  const line = text.replace(/\s+/g, ' ').trim();
+  if (line.length <= MAX_DESCRIPTION_LENGTH) return line;
+  const start = line.slice(0, MAX_DESCRIPTION_LENGTH).replace(/[\ud800-\udbff]$/, '');
+  const enough = MAX_DESCRIPTION_LENGTH / 4;
+  const cut = [/^.*(?:[.!?](?= )|[。！？])/, /^.*(?= )/].map((end) => end.exec(start)?.[0] ?? '');
+  return `${cut.find((each) => each.length >= enough) ?? start} …`;
+}
+
+function saysDestructive({ annotations }: Tool): boolean {
+  return isRecord(annotations) && annotations.destructiveHint === true && annotations.readOnlyHint !== true;
+}
