@@ -74,6 +74,12 @@ describe('the text of a plan', () => {
     expect(text).toContain('+ server a receives 1Password item op://v/i/f, in headers.B');
   });
 
+  it('tells another package from another version', () => {
+    const from = (npm: string) => ({ servers: { a: server([], { url: undefined, npm }) } });
+    expect(textOf(from('@acme/notes@1'), from('@acme/notes@2'))).not.toContain('⚠');
+    expect(textOf(from('@acme/notes@1'), from('@acne/notes@1'))).toContain('⚠ another source');
+  });
+
   it('marks changed words, and lets no text forge a mark', () => {
     expect(plainText(wordDiff('Reads one small file.', 'Reads any large file.'))).toBe(
       'Reads [-one small-]{+any large+} file.',

@@ -1,5 +1,6 @@
 import type { FieldChange } from '../schema.js';
 import type { Judge } from './fields.js';
+import { PACKAGE_NAMES } from './packages.js';
 
 /** For a field's path, the reason to look closer at a change, or something falsy. */
 type Rules = Record<string, (change: FieldChange) => string | false>;
@@ -32,8 +33,13 @@ export const judgeKey = judgeBy({
 
 const otherSource = ({ before }: FieldChange): string | false => before !== undefined && 'another source';
 const otherProgram = ({ before }: FieldChange): string | false => before !== undefined && 'runs another program';
+const otherPackage = (nameOf: (source: string) => string) => (change: FieldChange) =>
+  nameOf(String(change.before)) !== nameOf(String(change.after)) && otherSource(change);
 
 export const judgeServer = judgeBy({
+  npm: otherPackage(PACKAGE_NAMES.npm),
+  pypi: otherPackage(PACKAGE_NAMES.pypi),
+  image: otherPackage(PACKAGE_NAMES.image),
   git: otherSource,
   url: otherSource,
   builtin: otherSource,

@@ -5,6 +5,7 @@ import { spellPath } from '../json.js';
 import { receiverOf, usesIn } from '../references.js';
 import type { SecretChanges, SecretFlow } from '../schema.js';
 import { diffEntries } from './fields.js';
+import { PACKAGE_NAMES } from './packages.js';
 
 type Flow = Omit<SecretFlow, 'action'> & { destination: string };
 
@@ -51,9 +52,9 @@ function flowsOf(lock: Lock): Map<string, Flow> {
 /** What tells one holder of a secret from another, for each kind of source. A new version is the same holder. */
 const DESTINATIONS: Record<SourceKind, (spec: ServerSpec) => unknown> = {
   git: ({ git, path }) => [git, path],
-  npm: ({ npm }) => npm?.match(/^@?[^@]*/),
-  pypi: ({ pypi }) => pypi?.match(/^[\w.-]*/),
-  image: ({ image }) => image?.replace(/(:[^:/@]*)?(@.*)?$/, ''),
+  npm: ({ npm }) => PACKAGE_NAMES.npm(npm),
+  pypi: ({ pypi }) => PACKAGE_NAMES.pypi(pypi),
+  image: ({ image }) => PACKAGE_NAMES.image(image),
   url: ({ url }) => url?.match(ORIGINS),
   builtin: (spec) => [spec.builtin, JSON.stringify(spec.with ?? {}).match(ORIGINS)],
   command: ({ args }) => args?.find((argument) => !argument.startsWith('-')),

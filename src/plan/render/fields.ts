@@ -24,7 +24,7 @@ export function fieldLines(change: FieldChange, depth: number): Line[] {
 export function formatValue(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map((item) => formatItem(item)).join(', ')}]`;
   const isPlain =
-    typeof value === 'string' && /^(?!true$|false$|null$|-?[\d.]+$)[^\s"[{](?:[^\s→⚠]| (?=\S))*$/.test(value);
+    typeof value === 'string' && /^(?!true$|false$|null$|-?\d+(?:\.\d+)?$)[^\s"[{](?:[^\s→⚠]| (?=\S))*$/.test(value);
   return isPlain ? value : stringifyExact(value);
 }
 
