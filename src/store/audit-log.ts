@@ -5,6 +5,7 @@ import { log } from '../base/log.js';
 import type { Project } from '../base/project.js';
 import { parseDuration } from '../base/units.js';
 import type { GatewaySettings } from '../lock/schema.js';
+import { findLeftovers, saveLeftovers, storeLeftovers } from './audit/leftovers.js';
 import { maskBody } from './audit/mask.js';
 import type { AuditRecord } from './audit/record.js';
 import { Spool } from './audit/spool.js';
@@ -26,8 +27,8 @@ export interface AuditHealth {
 
 const FLUSH_AFTER_MS = 200;
 const RETRY_AFTER_MS = 1000;
-const PRUNE_EVERY_MS = 3_600_000;
-const CLOSE_PATIENCE_MS = 10_000;
+const UPKEEP_EVERY_MS = 3_600_000;
+const CLOSE_PATIENCE_MS = 3000;
 
 /** Writes records in batches, off the call path. The database is opened for the first of them. */
 export class AuditLog {
@@ -36,19 +37,23 @@ export class AuditLog {
   readonly #project: Project;
   readonly #id = randomUUID();
   readonly #spool = new Spool();
-  readonly #hourly = setInterval(() => this.#schedule(0), PRUNE_EVERY_MS).unref();
+  readonly #hourly = setInterval(() => this.#schedule(0), UPKEEP_EVERY_MS).unref();
   #database: Database | undefined;
   /** Set from when a flush is due until it has ended. */
   #timer: NodeJS.Timeout | undefined;
   #flushing: Promise<void> = Promise.resolve();
   #problem: string | undefined;
   #lossReported = 0;
-  #pruned = { time: 0, retention: '' };
+  #lastUpkeep = { time: 0, retention: '' };
   #closed = false;
 
   constructor(project: Project, settings: AuditSettings) {
     this.#project = project;
     this.settings = settings;
+    findLeftovers(project).then(
+      (files) => files.length > 0 && this.#schedule(FLUSH_AFTER_MS),
+      () => {},
+    );
   }
 
   /** Never waits and never throws. */
@@ -63,18 +68,28 @@ export class AuditLog {
     return { waiting: this.#spool.waiting, lost: this.#spool.lost, problem: this.#problem };
   }
 
-  /** Writes all that is waiting. If the database stays away, it logs how many records that cost. */
+  /** Writes all that is waiting: to the database or, if that is away or slow, to a file for the next start. */
   async close(): Promise<void> {
     this.#closed = true;
     clearInterval(this.#hourly);
     clearTimeout(this.#timer);
-    const deadline = Date.now() + CLOSE_PATIENCE_MS;
+    const patience = new AbortController();
+    await Promise.race([this.#drain(), sleep(CLOSE_PATIENCE_MS, undefined, patience).catch(() => {})]);
+    patience.abort();
+    const { waiting, lost } = this.#spool;
+    if (waiting === 0) return;
+    await saveLeftovers(this.#project, { writer: { id: this.#id, lost }, batches: this.#spool.all() }).then(
+      (path) => log.warn(`${waiting} audit records wait in ${path} for the next start.`),
+      (error: unknown) => log.error(`${waiting} audit records are lost: ${explain(error)}`),
+    );
+  }
+
+  async #drain(): Promise<void> {
     await this.#flushing;
-    while (this.#spool.waiting > 0 && !(this.#problem && Date.now() > deadline)) {
+    while (this.#spool.waiting > 0) {
       await this.#flush();
-      if (this.#problem) await sleep(RETRY_AFTER_MS);
+      if (this.#problem) break;
     }
-    if (this.#spool.waiting > 0) log.error(`${this.#spool.waiting} audit records are lost: ${this.#problem}`);
     await this.#database?.close();
     this.#database = undefined;
   }
@@ -86,7 +101,7 @@ export class AuditLog {
       await this.#flushing;
       this.#timer = undefined;
       if (this.#problem) this.#schedule(RETRY_AFTER_MS);
-      else if (this.#spool.waiting > 0 || this.#pruneIsDue()) this.#schedule(FLUSH_AFTER_MS);
+      else if (this.#spool.waiting > 0 || this.#upkeepIsDue()) this.#schedule(FLUSH_AFTER_MS);
     }, delayMs).unref();
   }
 
@@ -94,7 +109,7 @@ export class AuditLog {
     try {
       this.#database ??= await openDatabase(this.#project);
       await this.#writeBacklog(this.#database);
-      if (this.#pruneIsDue() && !this.#closed) await this.#prune(this.#database);
+      if (this.#upkeepIsDue() && !this.#closed) await this.#upkeep(this.#database);
       if (this.#problem) log.info('The audit database is back.');
       this.#problem = undefined;
     } catch (error) {
@@ -114,13 +129,16 @@ export class AuditLog {
     } while (this.#spool.hasBacklog);
   }
 
-  #pruneIsDue(): boolean {
-    return this.#pruned.retention !== this.settings.retention || Date.now() - this.#pruned.time > PRUNE_EVERY_MS / 2;
+  #upkeepIsDue(): boolean {
+    return (
+      this.#lastUpkeep.retention !== this.settings.retention || Date.now() - this.#lastUpkeep.time > UPKEEP_EVERY_MS / 2
+    );
   }
 
-  async #prune(database: Database): Promise<void> {
+  async #upkeep(database: Database): Promise<void> {
+    await storeLeftovers(this.#project, database);
     const now = { time: Date.now(), retention: this.settings.retention };
     const hasMore = await pruneSome(database, Math.max(0, now.time - parseDuration(now.retention)));
-    if (!hasMore) this.#pruned = now;
+    if (!hasMore) this.#lastUpkeep = now;
   }
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, YusetuError } from '../base/errors.js';
 import { ensureDataDir, type Project } from '../base/project.js';
@@ -17,10 +18,15 @@ export function hasSharedDatabase(): boolean {
   return Boolean(process.env.YUSETU_DATABASE_URL);
 }
 
+/** False until something has been stored in SQLite. */
+export function hasDatabase(project: Project): boolean {
+  return hasSharedDatabase() || existsSync(sqlitePath(project));
+}
+
 /** PostgreSQL if `YUSETU_DATABASE_URL` is set, else SQLite in the data folder. The caller closes it. */
 export async function openDatabase(project: Project): Promise<Database> {
   const url = process.env.YUSETU_DATABASE_URL;
-  const name = url ? withoutCredentials(url) : join(project.dataDir, 'yusetu.db');
+  const name = url ? withoutCredentials(url) : sqlitePath(project);
   let connection: Connection | undefined;
   try {
     if (!url) ensureDataDir(project);
@@ -63,6 +69,10 @@ export async function withDatabase<T>(project: Project, work: (database: Databas
   } finally {
     await database.close();
   }
+}
+
+function sqlitePath(project: Project): string {
+  return join(project.dataDir, 'yusetu.db');
 }
 
 function withoutCredentials(url: string): string {

@@ -18,15 +18,17 @@ interface Statement {
 }
 
 /**
- * libsql runs a statement up to its first row on a thread of its own, so waiting for a lock, writing, sorting and
- * summing never hold up the event loop, and no worker is needed.
+ * libsql runs a statement up to its first row on a thread of its own, so writing, sorting and summing never hold up
+ * the event loop, and no worker is needed.
  */
 export async function connectSqlite(path: string): Promise<Connection> {
   if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
-  const sqlite = new Sqlite(path, { timeout: LOCK_WAIT_MS });
-  await useWriteAheadLog(sqlite);
+  const sqlite = new Sqlite(path, { timeout: 0 });
+  await whenUnlocked(() => sqlite.exec('PRAGMA journal_mode = WAL'));
   // Large sorts go to a file, not to memory, and LIKE minds case as it does in PostgreSQL.
-  await sqlite.exec('PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE; PRAGMA case_sensitive_like = ON');
+  await whenUnlocked(() =>
+    sqlite.exec('PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE; PRAGMA case_sensitive_like = ON'),
+  );
 
   const statements = new Map<string, Statement>();
   const run: Query = async <Row>(sql: string, values: Value[] = []) => {
@@ -46,10 +48,10 @@ export async function connectSqlite(path: string): Promise<Connection> {
   return {
     name: path,
     dialect,
-    query: (sql, values) => inTurn(() => run(sql, values)),
+    query: (sql, values) => inTurn(() => whenUnlocked(() => run(sql, values))),
     write: (work) =>
       inTurn(async () => {
-        await sqlite.exec('BEGIN IMMEDIATE');
+        await whenUnlocked(() => sqlite.exec('BEGIN IMMEDIATE'));
         try {
           const result = await work(run);
           await sqlite.exec('COMMIT');
@@ -64,15 +66,15 @@ export async function connectSqlite(path: string): Promise<Connection> {
   };
 }
 
-/** When two processes switch a new file at once, SQLite refuses one of them without waiting. */
-async function useWriteAheadLog(sqlite: Sqlite): Promise<void> {
+/** If SQLite did the waiting, it could occupy all of libsql's few threads, one of which the lock's holder needs. */
+async function whenUnlocked<T>(attempt: () => Promise<T>): Promise<T> {
   const deadline = Date.now() + LOCK_WAIT_MS;
   for (;;) {
     try {
-      return await sqlite.exec('PRAGMA journal_mode = WAL');
+      return await attempt();
     } catch (error) {
       if (!codeOf(error)?.startsWith('SQLITE_BUSY') || Date.now() > deadline) throw error;
-      await sleep(10);
+      await sleep(1 + Math.random() * 10);
     }
   }
 }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Project } from '../../src/base/project.js';
 import { rememberSecret } from '../../src/base/redact.js';
+import { findLeftovers } from '../../src/store/audit/leftovers.js';
 import { Spool } from '../../src/store/audit/spool.js';
 import { writeBatch } from '../../src/store/audit/write.js';
 import { AuditLog } from '../../src/store/audit-log.js';
@@ -86,6 +87,19 @@ describeEachDatabase(
     });
   },
   (server) => {
+    test('records that a stop could not write are stored, once, after the next start', async () => {
+      const project = emptyProject();
+      await server().stop();
+      const stopping = new AuditLog(project, AUDIT_DEFAULTS);
+      for (let i = 0; i < 5000; i++) stopping.record(auditRecord());
+      await stopping.close();
+      await server().restart();
+      const next = [new AuditLog(project, AUDIT_DEFAULTS), new AuditLog(project, AUDIT_DEFAULTS)];
+      await expect.poll(() => findLeftovers(project)).toEqual([]);
+      await Promise.all(next.map((log) => log.close()));
+      expect(await stored(project)).toHaveLength(5000);
+    });
+
     test('while the database is away, records wait in a bounded spool and losses are counted', async () => {
       const project = emptyProject();
       const log = new AuditLog(project, { ...AUDIT_DEFAULTS, arguments: true });

@@ -1,4 +1,5 @@
 import { statSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
@@ -86,6 +87,13 @@ describeEachDatabase(() => {
 test.skipIf(process.platform === 'win32')('only its owner can read the SQLite file', async () => {
   const path = await withDatabase(emptyProject(), async ({ name }) => name);
   expect(statSync(path).mode & 0o777).toBe(0o600);
+});
+
+test('more connections than libsql has threads can wait for one another', async () => {
+  const project = emptyProject();
+  const add = () => withDatabase(project, (database) => database.records('test').add('opened', 1));
+  const added = await Promise.all(Array.from({ length: availableParallelism() + 2 }, add));
+  expect(Math.max(...added.map(({ count }) => count))).toBe(added.length);
 });
 
 test('a damaged file is named', async () => {

@@ -17,6 +17,11 @@ export function maskBody(json: string): string {
   return storable(json.length > MAX_READ_LENGTH ? `${masked}…` : masked, MAX_BODY_LENGTH);
 }
 
+/** A name or a resource's URI, whose query can hold a token. */
+export function maskName(text: string): string {
+  return maskValue('', text.slice(0, MAX_READ_LENGTH), MAX_NESTED_TEXTS);
+}
+
 /** Cut to length, and without what PostgreSQL refuses: NUL and half a surrogate pair. */
 export function storable(text: string, maxLength: number): string {
   return (text.length > maxLength ? `${text.slice(0, maxLength)}…` : text).replace(/[\0\p{Cs}]/gu, '\uFFFD');

@@ -23,17 +23,13 @@ export async function* readRecords(
   filter: AuditFilter,
   { limit, follow }: { limit?: number; follow?: boolean } = {},
 ): AsyncGenerator<StoredRecord[]> {
-  const newest = await newestId(connection);
-  let span = await spanOf(connection, filter, newest);
+  let span = await spanOf(connection, filter, await newestId(connection));
   if (limit !== undefined) span.after = await idBeforeNewest(connection, filter, span, limit);
   for (;;) {
-    const page = await readPage(connection, filter, span, `ASC LIMIT ${PAGE_ROWS}`);
-    if (page.length > 0) yield page;
-    span.after = page[PAGE_ROWS - 1]?.id ?? span.last;
-    if (span.after < span.last) continue;
+    yield* readSpan(connection, filter, span);
     if (!follow) return;
     await sleep(FOLLOW_EVERY_MS);
-    span = { after: Math.max(span.last, newest), last: await newestId(connection) };
+    span = { after: span.last, last: await newestId(connection) };
   }
 }
 
@@ -66,6 +62,18 @@ export function readUsedTools(
 export async function readLosses(connection: Connection, since = 0): Promise<number> {
   const sql = 'SELECT sum(lost) AS number FROM yusetu_audit_writers WHERE time >= $1';
   return (await numberFrom(connection, sql, [since])) ?? 0;
+}
+
+/** Each query covers about as many ids as it takes to fill a page, so that even a poor plan costs little. */
+async function* readSpan(connection: Connection, filter: AuditFilter, span: Span): AsyncGenerator<StoredRecord[]> {
+  for (let { after } = span, width = PAGE_ROWS; after < span.last; ) {
+    const last = Math.min(after + width, span.last);
+    const page = await readPage(connection, filter, { after, last }, `ASC LIMIT ${PAGE_ROWS}`);
+    if (page.length > 0) yield page;
+    const endOfFullPage = page[PAGE_ROWS - 1]?.id;
+    width = endOfFullPage === undefined ? width * 2 : endOfFullPage - after;
+    after = endOfFullPage ?? last;
+  }
 }
 
 async function newestId(connection: Connection): Promise<number> {

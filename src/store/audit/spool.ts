@@ -1,7 +1,6 @@
 import { hash } from 'node:crypto';
-import { redact } from '../../base/redact.js';
 import { MIB } from '../../base/units.js';
-import { storable } from './mask.js';
+import { maskName, storable } from './mask.js';
 import type { AuditRecord } from './record.js';
 
 const MAX_SPOOL_BYTES = 32 * MIB;
@@ -64,6 +63,11 @@ export class Spool {
     return this.#batches[0];
   }
 
+  all(): Batch[] {
+    if (this.#calls.length > 0) this.#seal();
+    return [...this.#batches];
+  }
+
   written(batch: Batch): void {
     this.#batches.shift();
     this.#sealedBytes -= batch.bytes;
@@ -91,7 +95,7 @@ export class Spool {
     const known = this.#kindIds.get(name);
     if (known !== undefined) return known;
     // A refused request chooses its own server, tool and method, of any length and content.
-    const asked = [server, tool, method].map(redact);
+    const asked = [server, tool, method].map(maskName);
     const fields = [key, owner, ...asked, outcome, lock].map((field) => storable(field, MAX_NAME_LENGTH));
     const text = JSON.stringify(fields);
     const id = hash('sha256', text, 'buffer').readBigInt64BE().toString();

@@ -28,7 +28,7 @@ export function summarize(
   filter: AuditFilter,
   by: Grouping,
 ): Promise<(Totals & { name: string })[]> {
-  const name = by === 'tool' ? "CASE WHEN tool = '' THEN server ELSE server || '/' || tool END" : by;
+  const name = by === 'tool' ? "CASE WHEN '' IN (server, tool) THEN server || tool ELSE server || '/' || tool END" : by;
   return totalsBy(connection, filter, '0', name);
 }
 

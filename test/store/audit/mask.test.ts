@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { rememberSecret } from '../../../src/base/redact.js';
-import { maskBody } from '../../../src/store/audit/mask.js';
+import { maskBody, maskName } from '../../../src/store/audit/mask.js';
 
 const SECRET = 'pässword "of" the/gateway';
 rememberSecret(SECRET);
@@ -43,6 +43,12 @@ test.each([
 
 test('a secret is found however its characters are escaped', () => {
   expect(maskBody('{"a":"p\\u00e4ssword \\"of\\" the\\/gateway"}')).toBe('{"a":"[secret]"}');
+});
+
+test("a token in a resource's URI is masked", () => {
+  expect(maskName('https://example.com/a?page=2&access_token=abc')).toBe(
+    'https://example.com/a?page=2&access_token=[secret]',
+  );
 });
 
 test('the cut leaves no part of a secret', () => {
