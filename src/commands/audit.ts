@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Flags } from '@oclif/core';
 import { findProject } from '../base/project.js';
 import { RECORD_COLUMNS, summaryColumns, UNUSED_COLUMNS } from '../cli/audit/columns.js';
@@ -5,11 +6,10 @@ import { parseMoment } from '../cli/audit/moment.js';
 import { printRows } from '../cli/audit/output.js';
 import { findUnusedTools } from '../cli/audit/unused.js';
 import { YusetuCommand } from '../cli/command.js';
-import { requireLock } from '../lock/read.js';
 import { readLosses, readRecords } from '../store/audit/read.js';
 import { OUTCOMES } from '../store/audit/record.js';
 import { GROUPINGS, summarize } from '../store/audit/summary.js';
-import { withDatabase } from '../store/database.js';
+import { hasDatabase, withDatabase } from '../store/database.js';
 
 const TABLE_ROWS = 50;
 
@@ -64,15 +64,25 @@ export default class Audit extends YusetuCommand {
     const format = flags.json ? 'json' : flags.csv ? 'csv' : 'table';
     const project = findProject(flags.config);
 
+    if (flags.unused) {
+      const unused = await findUnusedTools(project, filter);
+      await printRows(format, UNUSED_COLUMNS, [unused.slice(0, limit)]);
+      if (unused.length === 0) this.tell('No key has a tool that it has not used.');
+      return;
+    }
+
+    // A file made here could belong to another user than the gateway's, who could then not write to it.
+    if (!hasDatabase(project)) {
+      this.tell(`Nothing has been recorded in ${project.dataDir} yet.`);
+      if (!follow) return;
+      while (!hasDatabase(project)) await sleep(250);
+    }
+
     await withDatabase(project, async (database) => {
       const lost = await readLosses(database, since);
       if (lost > 0) this.tell(`Warning: ${lost} records were lost while the database could not be written to.`);
 
-      if (flags.unused) {
-        const unused = await findUnusedTools(database, await requireLock(project), filter);
-        await printRows(format, UNUSED_COLUMNS, [unused.slice(0, limit)]);
-        if (unused.length === 0) this.tell('No key has a tool that it has not used.');
-      } else if (flags.summary || flags.by) {
+      if (flags.summary || flags.by) {
         const by = flags.by ?? 'tool';
         const totals = await summarize(database, filter, by);
         await printRows(format, summaryColumns(by), [totals.slice(0, limit)]);

@@ -1,8 +1,11 @@
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { projectAt } from '../../src/base/project.js';
 import { AuditLog, type AuditRecord } from '../../src/store/audit-log.js';
 import { withDatabase } from '../../src/store/database.js';
+import { keyHash } from '../support/clients.js';
 import { AUDIT_DEFAULTS, auditRecord, describeEachDatabase } from '../support/databases.js';
+import { call, KEYS, operatedProject } from '../support/operated.js';
 import { type TestProject, testProject } from '../support/project.js';
 
 const NOON = Date.parse('2030-01-31T12:00:00Z');
@@ -125,4 +128,37 @@ test('a reader that leaves early is no error', async () => {
   await running.shows(/laptop/);
   running.child.stdout.destroy();
   expect(await running.done).toMatchObject({ code: 0, stderr: '' });
+});
+
+test("a gateway's calls and refusals are all there after it stops, and tell which tools go unused", async () => {
+  const project = await operatedProject();
+  expect((await project.ok(['audit'])).stderr).toContain('Nothing has been recorded');
+  expect((await project.ok(['audit', '--unused', '--key', 'bo'])).stdout).toBe(
+    'KEY  SERVER  TOOL\nbo   notes   echo\n',
+  );
+  expect(existsSync(project.path('.yusetu/yusetu.db'))).toBe(false);
+
+  const gateway = await project.serve();
+  await call(gateway.url, KEYS.ann, 'notes__echo', { params: { arguments: { note: 'private words' } } });
+  await call(gateway.url, KEYS.ann, 'notes__fail');
+  await call(gateway.url, KEYS.bo, 'notes__fail');
+  await call(gateway.url, 'not-a-key', 'notes__echo');
+  await gateway.stop();
+
+  const { stdout } = await project.ok(['audit', '--json']);
+  expect(
+    stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  ).toMatchObject([
+    { key: 'ann', server: 'notes', tool: 'echo', outcome: 'ok', lock: keyHash(project.read('yusetu.lock')) },
+    { key: 'ann', tool: 'fail', outcome: 'tool-error' },
+    { key: 'bo', outcome: 'refused' },
+    { key: '', outcome: 'unauthorized' },
+  ]);
+  expect(stdout).not.toMatch(/private words|not-a-key/);
+  expect((await project.ok(['audit', '--unused', '--csv', '--key', 'ann'])).stdout).toBe(
+    'key,server,tool\nann,notes,crash\nann,notes,hang\n',
+  );
 });

@@ -1,13 +1,14 @@
 import { callerOfKey } from '../../auth/caller.js';
 import { YusetuError } from '../../base/errors.js';
+import type { Project } from '../../base/project.js';
 import { own, sortedEntries } from '../../base/records.js';
 import { buildCatalog } from '../../catalog/catalog.js';
 import { matchesGlob } from '../../catalog/patterns.js';
 import { buildView } from '../../catalog/view.js';
-import type { Lock } from '../../lock/schema.js';
+import { requireLock } from '../../lock/read.js';
 import type { AuditFilter } from '../../store/audit/filter.js';
 import { readUsedTools } from '../../store/audit/read.js';
-import type { Connection } from '../../store/connection.js';
+import { hasDatabase, withDatabase } from '../../store/database.js';
 
 export interface UnusedTool {
   key: string;
@@ -16,12 +17,14 @@ export interface UnusedTool {
 }
 
 /** The tools that a key may use and has no call to. */
-export async function findUnusedTools(connection: Connection, lock: Lock, filter: AuditFilter): Promise<UnusedTool[]> {
+export async function findUnusedTools(project: Project, filter: AuditFilter): Promise<UnusedTool[]> {
+  const lock = await requireLock(project);
   if (filter.key !== undefined && !own(lock.keys, filter.key)) {
     throw new YusetuError('NO_KEY', `The lock has no key named ${filter.key}.`, { hint: 'See `yusetu keys list`.' });
   }
   const identify = ({ key, server, tool }: UnusedTool): string => `${key} ${server} ${tool}`;
-  const used = new Set((await readUsedTools(connection, filter)).map(identify));
+  const calls = hasDatabase(project) ? await withDatabase(project, (database) => readUsedTools(database, filter)) : [];
+  const used = new Set(calls.map(identify));
   const catalog = buildCatalog(lock);
   return sortedEntries(lock.keys)
     .map(([name, key]) => callerOfKey(name, key))

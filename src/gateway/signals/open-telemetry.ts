@@ -7,7 +7,7 @@ import { log } from '../../base/log.js';
 import { redact } from '../../base/redact.js';
 import { VERSION } from '../../base/version.js';
 import { type Members, stringOf } from '../../protocol/json.js';
-import type { AuditRecord } from '../../store/audit-log.js';
+import { type AuditRecord, REFUSALS } from '../../store/audit/record.js';
 import { CALLS } from '../call-record.js';
 import type { Exchange } from '../exchange.js';
 import type { Tracer } from './tracing.js';
@@ -62,8 +62,8 @@ function carrierOf({ meta, headers }: Exchange): object {
 /** The names are those of OpenTelemetry's conventions for MCP. Arguments, results and URIs stay out. */
 function finish(span: Span, { method, server, tool, key, outcome, lock }: AuditRecord): void {
   const target = method === 'resources/read' ? '' : redact(tool);
-  // Where no server was found, the name is whatever the caller sent, and must not become a span's name.
-  if (server && target) span.updateName(`${method} ${target}`);
+  // A refused request can name anything, and span names must stay few.
+  if (target && !REFUSALS.includes(outcome)) span.updateName(`${method} ${target}`);
   span.setAttributes({
     'mcp.method.name': method,
     ...(method === 'tools/call' && { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': target }),

@@ -87,7 +87,7 @@ function CallDetails({ call }: { call: StoredRecord }): VNode {
     <div class="stack">
       <Facts
         facts={{
-          Time: new Date(call.time).toISOString(),
+          'Time (UTC)': new Date(call.time).toISOString().slice(0, -1).replace('T', ' '),
           Method: visible(call.method),
           Tool: tool && <a href={linkTo('calls', { server, tool })}>{visible(tool)}</a>,
           Key: key && <a href={linkTo('calls', { key })}>{visible(key)}</a>,

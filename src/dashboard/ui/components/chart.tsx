@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { Tone } from './badges.js';
 
 const HEIGHT = 100;
+const WIDEST_LINEAR_RANGE = 50;
 
 export interface Series {
   name: string;
@@ -31,7 +32,11 @@ export function Chart({ title, headline, remark, shape, series, format, labelOf 
   const peaks = series.flatMap(({ values }) => values.map((value, step) => (shape === 'bars' ? stackAt(step) : value)));
   const peak = Math.max(0, ...peaks.map(Number));
   const top = roundUp(peak);
-  const yOf = (value: number): number => HEIGHT * (1 - value / top);
+  // One slow start of a server would otherwise press the rest of a line flat.
+  const least = Math.min(...peaks.map((value) => value || Number.POSITIVE_INFINITY));
+  const isLogarithmic = shape === 'lines' && peak > least * WIDEST_LINEAR_RANGE;
+  const scaled = (value: number): number => (isLogarithmic ? Math.log1p(value / least) : value);
+  const yOf = (value: number): number => HEIGHT * (1 - scaled(value) / scaled(top));
 
   const point = (event: PointerEvent): void => {
     const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
@@ -72,7 +77,7 @@ export function Chart({ title, headline, remark, shape, series, format, labelOf 
         onKeyDown={move}
         onBlur={() => setPointed(undefined)}
       >
-        {peak > 0 && <small>{format(top)}</small>}
+        {peak > 0 && <small>{isLogarithmic ? `${format(top)}, log scale` : format(top)}</small>}
         <svg viewBox={`0 0 ${steps} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
           <path class="grid" d={`M0 0H${steps}M0 ${HEIGHT / 2}H${steps}`} />
           {pointed !== undefined && <rect class="pointed" x={pointed} width={1} height={HEIGHT} />}

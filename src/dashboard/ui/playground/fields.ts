@@ -3,6 +3,7 @@ import { type JsonObject, textField } from '../../../protocol/definitions.js';
 
 const MAX_DEPTH = 3;
 const MAX_FIELDS = 200;
+const MAX_OUTLINED = 6;
 const MAX_INDIRECTIONS = 8;
 
 /** One input of the form. Whatever has no simple control is entered as JSON. */
@@ -19,7 +20,9 @@ export type Field = {
 } & Control;
 
 type Control =
-  | { control: 'text' | 'number' | 'integer' | 'lines' | 'json' }
+  | { control: 'text' | 'number' | 'integer' | 'lines' }
+  /** `outline` hints at the shape that is expected. */
+  | { control: 'json'; outline: string }
   /** `choices` are JSON texts. */
   | { control: 'choice'; choices: string[] }
   | { control: 'group'; fields: Field[] };
@@ -54,10 +57,18 @@ export function fieldsOf(root: unknown): Field[] {
     if (type === 'number' || type === 'integer') return { control: type };
     if (type === 'array' && typeOf(simplify(schema.items, root)) === 'string') return { control: 'lines' };
     const fields = path.length < MAX_DEPTH && budget > 0 ? membersOf(schema, path) : [];
-    return fields.length > 0 ? { control: 'group', fields } : { control: 'json' };
+    return fields.length > 0 ? { control: 'group', fields } : { control: 'json', outline: outlineOf(schema, root) };
   }
 
   return membersOf(simplify(root, root), []);
+}
+
+function outlineOf(schema: JsonObject, root: unknown): string {
+  const isList = typeOf(schema) === 'array';
+  const item = isList ? simplify(schema.items, root) : schema;
+  const members = Object.keys(isRecord(item.properties) ? item.properties : {}).slice(0, MAX_OUTLINED);
+  const outline = members.length > 0 ? `{${members.map((name) => `"${name}": …`).join(', ')}}` : '…';
+  return `JSON: ${isList ? `[${outline}]` : typeOf(item) === 'object' ? outline.replace(/^…$/, '{…}') : 'any value'}`;
 }
 
 /** Follows local references, and sees through "this or null". */

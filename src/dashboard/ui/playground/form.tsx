@@ -47,6 +47,7 @@ function Input({ field, entries, problems, onEnter }: FormState & { field: Field
     id,
     name: field.name,
     value: entries.get(field.id) ?? '',
+    'aria-required': field.required,
     'aria-invalid': problem !== undefined,
     'aria-describedby': `${id}-about`,
     onInput: (event: { currentTarget: { value: string } }): void => onEnter(field.id, event.currentTarget.value),
@@ -73,7 +74,7 @@ function Input({ field, entries, problems, onEnter }: FormState & { field: Field
           {...common}
           rows={1}
           spellcheck={false}
-          placeholder={placeholder ?? (field.control === 'json' ? 'JSON' : '')}
+          placeholder={placeholder ?? (field.control === 'json' ? visible(field.outline) : '')}
         />
       )}
       <small id={`${id}-about`}>
