@@ -50,7 +50,7 @@ export function systemdDeployment(request: DeploymentRequest): Deployment {
       `sudo useradd --system --create-home --home-dir /var/lib/${name} ${name}`,
       `sudo git clone REPOSITORY "${checkout}" && sudo chown -R ${name}: "${checkout}"`,
       ...(needsIdentity(lock) ? [`sudo install -D -m 400 "${identityPath()}" ${identityFile}`] : []),
-      `sudo cp "${pathFrom(project.root, out)}"/${name}*.service "${pathFrom(project.root, out)}"/${name}*.timer /etc/systemd/system/`,
+      `sudo cp "${pathFrom(project.root, out)}/${name}"{.service,-pull.service,-pull.timer} /etc/systemd/system/`,
       `sudo systemctl enable --now ${name}.service ${name}-pull.timer`,
     ],
     notes: [

@@ -15,6 +15,9 @@ export interface RunningContainer extends Program {
   id: string;
 }
 
+const ALREADY_REMOVING = 409;
+const REMOVAL_TIMEOUT_MS = 10_000;
+
 /** As root, Podman otherwise asks for a million of each, which fails where it is itself confined. */
 const PODMAN_LIMITS = ['nofile', 'nproc'].map((Name) => ({ Name, Soft: 16_384, Hard: 16_384 }));
 
@@ -72,13 +75,17 @@ export async function runContainer(
   }
 }
 
-/** Says whether it is gone, or going. */
+/** Says whether it is gone. Until then, it holds on to its volumes and its image. */
 export async function removeContainer({ docker }: Engine, name: string): Promise<boolean> {
+  const container = docker.getContainer(name);
   try {
-    await docker.getContainer(name).remove({ force: true, v: true });
+    await container.remove({ force: true, v: true }).catch((error) => {
+      if (error.statusCode !== ALREADY_REMOVING) throw error;
+      return container.wait({ condition: 'removed', abortSignal: AbortSignal.timeout(REMOVAL_TIMEOUT_MS) });
+    });
     return true;
   } catch (error) {
-    return [404, 409].includes((error as { statusCode?: number }).statusCode ?? 0);
+    return (error as { statusCode?: number }).statusCode === 404;
   }
 }
 
