@@ -20,6 +20,8 @@ export interface Callback {
   documentUrl?: string;
 }
 
+/** In order of preference. */
+const AUTH_METHODS = ['none', 'client_secret_basic', 'client_secret_post'];
 const CURVE_ALGORITHMS: Record<string, string> = { prime256v1: 'ES256', secp384r1: 'ES384', secp521r1: 'ES512' };
 
 /** The manifest's client, else a client ID metadata document, else one that is registered now. */
@@ -36,7 +38,9 @@ export async function chooseClient(
   const document = target.oauth.clientMetadataUrl ?? (registers ? undefined : documentUrl);
   if (document && metadata?.client_id_metadata_document_supported) return { client_id: document };
   if (registers) {
-    const clientMetadata = describeClient([redirectUri]);
+    const supported = metadata?.token_endpoint_auth_methods_supported;
+    const method = AUTH_METHODS.find((each) => supported?.includes(each));
+    const clientMetadata = describeClient([redirectUri], method);
     return registerClient(issuer, { metadata, clientMetadata, scope, fetchFn: fetchFor(target) });
   }
   throw new YusetuError('CLIENT_NEEDED', `${issuer} does not let clients register themselves.`, {
@@ -59,14 +63,15 @@ export async function givenClient(target: LoginTarget, { issuer }: Authority): P
   });
 }
 
-export function describeClient(redirectUris: string[]): OAuthClientMetadata {
+export function describeClient(redirectUris: string[], authMethod = 'none'): OAuthClientMetadata {
   return resolveClientMetadata({
     redirectUrl: redirectUris[0],
     clientMetadata: {
-      client_name: 'Yūsetu',
+      // In ASCII, which every issuer accepts.
+      client_name: 'Yusetu',
       redirect_uris: redirectUris,
       response_types: ['code'],
-      token_endpoint_auth_method: 'none',
+      token_endpoint_auth_method: authMethod,
     },
   });
 }
