@@ -5,6 +5,7 @@ import { type Archive, BUILDER, packArchive } from './build-archive.js';
 import { connectEngine, type Engine } from './connect.js';
 import { type RunningContainer, removeContainer, runContainer } from './container.js';
 import { demultiplex } from './demultiplex.js';
+import { withProxiesSettled } from './hardening.js';
 import { parseImageName } from './image-names.js';
 import { findImage } from './images.js';
 import type { Program } from './program.js';
@@ -47,7 +48,7 @@ export class BuildContainer {
       // It waits for input, and so ends when this process does.
       Cmd: ['cat'],
       User: `${BUILDER}:${BUILDER}`,
-      Env: variables({ ...(engine.kind === 'podman' && NO_PROXIES), ...env }),
+      Env: variables(withProxiesSettled(env)),
       HostConfig: {
         CapDrop: ['ALL'],
         SecurityOpt: ['no-new-privileges'],
@@ -113,13 +114,6 @@ export async function buildNetwork({ docker, kind }: Engine, hostNetwork: boolea
   const hasOwn = kind === 'podman' || (await docker.listNetworks()).some(({ Name }) => Name === 'bridge');
   return hostNetwork || !hasOwn ? 'host' : undefined;
 }
-
-/** Podman would copy its own proxy settings into the container, and from there into the image. */
-const NO_PROXIES = Object.fromEntries(
-  ['http', 'https', 'ftp', 'no']
-    .flatMap((name) => [`${name}_proxy`, `${name.toUpperCase()}_PROXY`])
-    .map((name) => [name, '']),
-);
 
 function variables(env: Record<string, string>): string[] {
   return Object.entries(env).map(([name, value]) => `${name}=${value}`);

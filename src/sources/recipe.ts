@@ -92,12 +92,12 @@ function nodeSteps({ packageManager, runtime }: Pin, install: Step, build: Step)
   const env = isBerry ? { YARN_NODE_LINKER: 'node-modules', YARN_IGNORE_PATH: '1' } : undefined;
   const tool = packageManager ? ['npm', 'install', '--global', packageManager] : [];
   const rebuild = isPnpm ? ['pnpm', 'rebuild', '--recursive'] : [isBerry ? 'yarn' : 'npm', 'rebuild'];
-  const hasPackages = runtime === 'node' && install.argv.length > 0;
+  const runsScripts = runtime === 'node' && install.argv.length > 0 && !install.argv.includes('--ignore-scripts');
   const { folder } = install;
   return [
     { doing: `installing ${packageManager}`, argv: tool, downloads: 'npm' },
     { ...install, downloads: 'npm', env },
-    { doing: 'running install scripts', argv: hasPackages ? rebuild : [], folder, env },
+    { doing: 'running install scripts', argv: runsScripts ? rebuild : [], folder, env },
     { ...build, env },
     { doing: 'cleaning up', argv: isPnpm ? FORGET_PNPM_REGISTRY : [], folder },
   ];

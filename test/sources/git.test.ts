@@ -124,6 +124,15 @@ test('a build sees no secrets, and a failed one shows the end of its output', as
   expect(readdirSync(project.path('.yusetu/installs'))).toHaveLength(2);
 });
 
+test("a repository's install scripts run, unless `install` says not to", async () => {
+  const { url: git } = server.repository('scripted', {
+    'package.json': { scripts: { postinstall: "node -e \"fs.writeFileSync('ran', '')\"" } },
+    'index.js': nodeServer('require("fs").existsSync("ran")'),
+  });
+  expect((await onHost({ git }).apply()).told).toBe('true');
+  expect((await onHost({ git, install: ['npm', 'ci', '--ignore-scripts'] }).apply()).told).toBe('false');
+});
+
 test('Ctrl-C stops a build and leaves none of it', async () => {
   const pidFile = join(tempDir(), 'pid');
   const hang = `fs.writeFileSync(${JSON.stringify(pidFile)}, String(process.pid)); setInterval(() => {}, 1000)`;

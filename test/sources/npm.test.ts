@@ -6,7 +6,7 @@ import { docker, engine, NODE_IMAGE } from '../support/engine.js';
 import { gitServer } from '../support/git.js';
 import { describeWith, findProgram } from '../support/programs.js';
 import { tempDir } from '../support/project.js';
-import { npmMirror, PASSWORD } from './registries.js';
+import { npmMirror, PASSWORD, proxyTo } from './registries.js';
 import { NO_ENGINE, nodeServer, sampleProject } from './sample.js';
 
 const openssl = findProgram('openssl');
@@ -77,16 +77,19 @@ describeWith({ openssl }, 'npm on the host', () => {
 });
 
 describeWith({ openssl, ...engine }, 'npm in a container', () => {
-  test('scripts run inside it, and the mirror leaves no trace in the image', async () => {
+  test('scripts run inside it, and the mirror and proxy leave no trace in the image', async () => {
     const { mirror, mark } = await publishedServer();
-    const project = sampleProject({ npm: '@acme/sample@1', baseImage: NODE_IMAGE }, { env: mirror.env });
+    const proxy = await proxyTo(mirror.host);
+    const env = { ...mirror.env, ...proxy.env };
+    const project = sampleProject({ npm: '@acme/sample@1', baseImage: NODE_IMAGE }, { env });
     const { pin, told } = await project.apply();
     expect(told).toBe('1.2.0,1.0.0,false');
     expect(pin.baseImage).toBe(docker(['inspect', '--format', '{{.Id}}', NODE_IMAGE]));
     expect(existsSync(mark)).toBe(false);
 
+    expect(proxy.tunnels).toContain(mirror.host);
     const certificate = execFileSync('sed', ['-n', '3p', mirror.ca], { encoding: 'utf8' }).trim();
-    const count = 'docker save "$0" | grep -acF -e "$1" -e "$2" -e "$3" || true';
+    const count = 'docker save "$0" | grep -acF -e "$1" -e "$2" -e "$3" -e for-the-proxy || true';
     const traces = execFileSync('sh', ['-c', count, ...project.images(), mirror.host, PASSWORD, certificate]);
     expect(String(traces)).toBe('0\n');
   });

@@ -2,9 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
+import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
@@ -32,7 +34,7 @@ async function mirror() {
       stdio: 'pipe',
     });
   request('-subj', '/CN=Company', '-keyout', caKey, '-out', ca);
-  const extensions = ['-addext', 'subjectAltName=IP:127.0.0.1', '-addext', 'basicConstraints=CA:FALSE'];
+  const extensions = ['-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost', '-addext', 'basicConstraints=CA:FALSE'];
   request('-subj', '/CN=mirror', '-CA', ca, '-CAkey', caKey, '-keyout', key, '-out', cert, ...extensions);
 
   const pages = new Map<string, { type: string; body: string | Buffer }>();
@@ -73,8 +75,31 @@ export async function npmMirror() {
   }
 
   // `npm test` passes this machine's own settings down in lower case.
-  const env = { npm_config_userconfig: npmrc, npm_config_registry: undefined, MIRROR_TOKEN: PASSWORD, HOME: dir };
+  const env = {
+    npm_config_userconfig: npmrc,
+    npm_config_registry: undefined,
+    npm_config_cafile: undefined,
+    MIRROR_TOKEN: PASSWORD,
+    HOME: dir,
+  };
   return { host, ca, env, requests, publish };
+}
+
+/** A company's proxy, which leads only to one mirror. */
+export async function proxyTo(mirrorHost: string) {
+  const tunnels: string[] = [];
+  const server = createServer().on('connect', ({ url, headers }, socket) => {
+    if (url !== mirrorHost || headers['proxy-authorization'] !== `Basic ${btoa('user:for-the-proxy')}`) {
+      return socket.end('HTTP/1.1 407 Refused\r\n\r\n');
+    }
+    tunnels.push(url);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, connect(Number(url.split(':')[1]), '127.0.0.1'), socket, () => {});
+  });
+  servers.push(server);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const address = `http://user:for-the-proxy@127.0.0.1:${server.address().port}`;
+  return { tunnels, env: { https_proxy: address, HTTPS_PROXY: address, no_proxy: '', NO_PROXY: '' } };
 }
 
 export async function pythonMirror() {

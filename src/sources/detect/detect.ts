@@ -6,26 +6,23 @@ import { type Folder, openFolder } from './folder.js';
 import { detectNode } from './node.js';
 import { detectPython } from './python.js';
 
+const DETECTORS = { node: detectNode, python: detectPython };
 const PYTHON_FILES = ['pyproject.toml', 'requirements.txt', 'setup.py'];
 
 /** Reads from a checkout, running none of it, what the manifest leaves unsaid. */
 export async function detect(checkout: string, spec: ServerSpec): Promise<Detection> {
   const folder = openServerFolder(checkout, spec);
   const runtime = await runtimeOf(folder, spec);
-  const { pin, resolve }: Detection = runtime
-    ? await (runtime === 'node' ? detectNode : detectPython)(folder)
-    : { pin: {} };
+  const { pin, resolve }: Detection = runtime ? await DETECTORS[runtime](folder, spec) : { pin: {} };
   if (!spec.command && !pin.start) throw noCommand(folder, spec);
-  // The user's own `install` reads npm's lock where it is, but knows nothing of Python's pin files.
-  const ownInstall = spec.install && (runtime === 'python' || spec.install.length === 0);
   return {
     pin: {
       ...pin,
       install: spec.install ? undefined : pin.install,
-      build: spec.build || (ownInstall && runtime === 'python') ? undefined : pin.build,
+      build: spec.build ? undefined : pin.build,
       start: spec.command ? undefined : pin.start,
     },
-    resolve: ownInstall ? undefined : resolve,
+    resolve,
   };
 }
 

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parse as parseYaml } from 'yaml';
+import type { ServerSpec } from '../../lock/schema.js';
 import { NPM_LOCK } from '../dependencies.js';
 import { resolveNpmTree } from '../trees.js';
 import { type Detection, isMember } from './detection.js';
@@ -11,6 +12,14 @@ interface Installer {
   name: 'npm' | 'pnpm' | 'yarn';
   install: string[];
   packageManager?: string;
+}
+
+interface NodePackage {
+  folder: Folder;
+  /** The same folder, unless it is a member of one. */
+  workspace: Folder;
+  manifest: Partial<PackageJson>;
+  installer: Installer;
 }
 
 interface NpmLock {
@@ -24,31 +33,34 @@ const YARN_CLASSIC = '1.22.22';
 const YARN_BY_LOCK: Record<string, string> = { 6: '3.8.7' };
 const YARN = '4.10.3';
 
-export async function detectNode(folder: Folder): Promise<Detection> {
+export async function detectNode(folder: Folder, { install: ownInstall }: ServerSpec): Promise<Detection> {
   const manifest = (await folder.json<PackageJson>('package.json')) ?? {};
   const workspace = (await findWorkspace(folder)) ?? folder;
   const top = (await workspace.json<PackageJson>('package.json')) ?? {};
   const installer = await findInstaller(workspace, top);
   const start = detectNodeStart(folder, manifest);
-  const hasPackages = workspace !== folder || top.workspaces || Object.keys(dependenciesOf(manifest)).length > 0;
+  const install = ownInstall ?? (workspace !== folder || hasAnythingToInstall(manifest) ? installer.install : []);
   const isLocked = installer.name !== 'npm' || (await hasCurrentNpmLock(workspace, top));
-  const script = buildScript(manifest, start?.isBuilt === false);
-  const compiles = start?.isBuilt === false && folder.has('tsconfig.json') && dependenciesOf(manifest).typescript;
-  const withSiblings = workspace !== folder && (await usesSiblings(workspace, manifest));
+  const resolve: Detection['resolve'] = async (context, workshop) => ({
+    pin: {},
+    files: await resolveNpmTree(context, workshop, workspace.path),
+  });
   return {
     pin: {
       runtime: 'node',
       workspace: workspace === folder ? undefined : workspace.path,
       packageManager: installer.packageManager,
-      install: hasPackages ? installer.install : undefined,
-      build: script ? buildCommand(installer, script, withSiblings, folder, workspace) : compiles ? ['tsc'] : undefined,
+      install: install.length > 0 ? install : undefined,
+      build: await buildCommand({ folder, workspace, manifest, installer }, start?.isBuilt === false),
       start: start?.argv,
     },
-    resolve:
-      hasPackages && !isLocked
-        ? async (context, workshop) => ({ pin: {}, files: await resolveNpmTree(context, workshop, workspace.path) })
-        : undefined,
+    resolve: install.length > 0 && !isLocked ? resolve : undefined,
   };
+}
+
+function hasAnythingToInstall(manifest: Partial<PackageJson>): boolean {
+  const hasScript = ['preinstall', 'install', 'postinstall'].some((name) => manifest.scripts?.[name]);
+  return hasScript || manifest.workspaces !== undefined || Object.keys(dependenciesOf(manifest)).length > 0;
 }
 
 async function findWorkspace(folder: Folder): Promise<Folder | undefined> {
@@ -94,28 +106,32 @@ async function hasCurrentNpmLock(workspace: Folder, manifest: Partial<PackageJso
   return Boolean(locked && isDeepStrictEqual(dependenciesOf(locked), dependenciesOf(manifest)));
 }
 
-async function usesSiblings(workspace: Folder, manifest: Partial<PackageJson>): Promise<boolean> {
+async function buildCommand(found: NodePackage, lacksEntry: boolean): Promise<string[] | undefined> {
+  const { folder, workspace, manifest, installer } = found;
+  // The scripts that npm runs when publishing often install Git hooks too, so they are a last resort.
+  const names = ['build', ...(lacksEntry ? ['compile', 'prepack', 'prepare'] : [])];
+  const script = names.find((name) => manifest.scripts?.[name]);
+  if (!script) {
+    return lacksEntry && folder.has('tsconfig.json') && dependenciesOf(manifest).typescript ? ['tsc'] : undefined;
+  }
+  if (workspace === folder || !(await usesSiblings(found))) return [installer.name, 'run', script];
+  if (installer.name === 'pnpm') return ['pnpm', '--filter', '{.}...', 'run', script];
+  return [
+    'npm',
+    'run',
+    script,
+    '--workspaces',
+    '--if-present',
+    '--prefix',
+    posix.relative(folder.path, workspace.path),
+  ];
+}
+
+async function usesSiblings({ workspace, manifest }: NodePackage): Promise<boolean> {
   const packages = (await workspace.json<NpmLock>(NPM_LOCK))?.packages;
   return Object.entries(dependenciesOf(manifest)).some(
     ([name, range]) => /^(\*$|workspace:)/.test(range) || packages?.[`node_modules/${name}`]?.link,
   );
-}
-
-/** The scripts that npm runs when publishing often install Git hooks too, so they are a last resort. */
-function buildScript({ scripts }: Partial<PackageJson>, needsBuild: boolean): string | undefined {
-  return ['build', ...(needsBuild ? ['compile', 'prepack', 'prepare'] : [])].find((name) => scripts?.[name]);
-}
-
-function buildCommand(
-  { name }: Installer,
-  script: string,
-  withSiblings: boolean,
-  folder: Folder,
-  top: Folder,
-): string[] {
-  if (!withSiblings) return [name, 'run', script];
-  if (name === 'pnpm') return ['pnpm', '--filter', '{.}...', 'run', script];
-  return ['npm', 'run', script, '--workspaces', '--if-present', '--prefix', posix.relative(folder.path, top.path)];
 }
 
 function dependenciesOf(manifest: Partial<PackageJson>): Record<string, string> {

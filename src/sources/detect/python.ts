@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { PinFiles } from '../../lock/schema.js';
+import type { PinFiles, ServerSpec } from '../../lock/schema.js';
 import { PYTHON_LOCK } from '../dependencies.js';
 import { PYTHON_PINS } from '../recipe.js';
 import type { Pinned, ServerContext } from '../source.js';
@@ -24,9 +24,10 @@ interface Pyproject {
 
 /** The pinned tools that build the repository's own package. */
 const BUILD_LOCK = 'build-requirements.txt';
+const UV_INSTALL = ['uv', 'pip', 'install', '--no-deps'];
 const USUAL_FILES = ['server.py', 'mcp_server.py', 'main.py', 'app.py', 'src/server.py', 'src/main.py'];
 
-export async function detectPython(folder: Folder): Promise<Detection> {
+export async function detectPython(folder: Folder, spec: ServerSpec): Promise<Detection> {
   const pyproject = (await folder.toml<Pyproject>('pyproject.toml')) ?? {};
   const metadata = { ...pyproject.tool?.poetry, ...pyproject.project };
   const workspace = (await findWorkspace(folder)) ?? folder;
@@ -53,18 +54,17 @@ export async function detectPython(folder: Folder): Promise<Detection> {
     return { pin: { python }, files };
   };
 
-  const uvInstall = ['uv', 'pip', 'install', '--no-deps'];
-  return {
-    pin: {
-      runtime: 'python',
-      python: required,
-      workspace: workspace === folder ? undefined : workspace.path,
-      install: hasLock || input ? [...uvInstall, '-r', `${PYTHON_PINS}/${PYTHON_LOCK}`] : undefined,
-      build: buildTools && [...uvInstall, '--build-constraints', `${pins}/${BUILD_LOCK}`, '--editable', '.'],
-      start: program ? [program] : startByFile(folder),
-    },
-    resolve: hasLock || input || buildTools ? resolve : undefined,
+  const pin: Detection['pin'] = {
+    runtime: 'python',
+    python: required,
+    workspace: workspace === folder ? undefined : workspace.path,
+    start: program ? [program] : startByFile(folder),
   };
+  // The user's own command knows nothing of our pin files.
+  if (spec.install || !(hasLock || input || buildTools)) return { pin };
+  const install = hasLock || input ? [...UV_INSTALL, '-r', `${PYTHON_PINS}/${PYTHON_LOCK}`] : undefined;
+  const build = buildTools && [...UV_INSTALL, '--build-constraints', `${pins}/${BUILD_LOCK}`, '--editable', '.'];
+  return { pin: { ...pin, install, build }, resolve };
 }
 
 async function findWorkspace(folder: Folder): Promise<Folder | undefined> {

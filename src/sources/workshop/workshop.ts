@@ -65,7 +65,7 @@ export async function runStep(
     ...mirrors.env,
     // npm puts global programs in the prefix itself on Windows, and below it elsewhere.
     npm_config_prefix: tools,
-    // A package must not be able to stand in for the installer, which may hold credentials.
+    // A repository must not be able to stand in for npm while that holds credentials.
     PATH: workshop.searchPath([`${tools}/bin`, tools, ...(step.downloads === 'npm' ? [] : own)]),
     ...step.env,
   };
