@@ -39,7 +39,7 @@ describe('openapi.json', () => {
     const validator = new Validator();
     expect(await validator.validate(document)).toEqual({ valid: true });
     expect(validator.version).toBe('3.1');
-    expect(new URL(document.servers[0].url, response.url).origin).toBe(url);
+    expect(document.servers).toEqual([{ url }]);
     const path = Object.keys(document.paths).find((each) => each.includes('odd'))!;
     expect((await post(path.replace('/api/tools/', ''))).status).toBe(200);
   });

@@ -4,6 +4,7 @@ import { objectJson } from '../../protocol/json.js';
 import { describeError, responseJson } from '../../protocol/message.js';
 import { callToolAs } from '../call-tool.js';
 import { requireCaller } from '../http/authenticate.js';
+import { baseUrlOf } from '../http/base-url.js';
 import { HttpError, readJsonBody, retryHeader, sendJson } from '../http/respond.js';
 import type { Handler, Visit } from '../http/visit.js';
 import { openApiDocument } from './document.js';
@@ -32,13 +33,11 @@ export const serveDocument: Handler = async (visit, [server = '']) => {
     gateway.recordRefusal('refused', request.method ?? '', caller);
     throw new HttpError(404, `Unknown server: ${server}`, { code: ErrorCode.invalidParams });
   }
-  const { publicUrl, auth } = gateway.lock.gateway;
   const document = openApiDocument({
     server,
     tools: [...view.tools.values()].map(({ definition }) => definition),
-    // Relative to the document, it is right behind any proxy.
-    url: publicUrl?.replace(/\/$/, '') ?? '../..',
-    needsKey: auth !== 'none',
+    url: baseUrlOf(visit),
+    needsKey: gateway.lock.gateway.auth !== 'none',
   });
   sendJson(response, 200, stringifyExact(document), PRIVATE);
 };
