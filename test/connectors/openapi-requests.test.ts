@@ -131,3 +131,11 @@ test('a malformed document is compiled or refused, and never crashes', async () 
   );
   await fc.assert(property, { seed: 1, numRuns: 500 });
 });
+
+test('a malformed keyword is dropped, and a parameter that has no place is refused', async () => {
+  const schema = { type: 'int', minimum: '1', maximum: 5, enum: [], required: true };
+  const withParameter = (place: string) =>
+    compile({ paths: { '/x': { get: { parameters: [{ name: 'n', in: place, schema }] } } } });
+  expect((await withParameter('query')).operations[0]!.parameters[0]!.schema).toEqual({ maximum: 5 });
+  await expect(withParameter('url')).rejects.toThrow('The parameter n of /x is not in one of');
+});

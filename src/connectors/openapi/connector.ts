@@ -21,6 +21,7 @@ const ajv = new Ajv2020({
   validateSchema: false,
   validateFormats: false,
   coerceTypes: 'array',
+  ownProperties: true,
 }).removeKeyword('pattern');
 
 export function createConnector(settings: OpenApiSettings, { pinFiles, maxOutput }: ConnectorContext): Connector {

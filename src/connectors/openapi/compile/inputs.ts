@@ -1,3 +1,4 @@
+import { YusetuError } from '../../../base/errors.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
 import { essenceOf } from '../../http.js';
 import { type Body, FORM, isJsonType, MULTIPART, type Parameter } from '../api.js';
@@ -50,6 +51,11 @@ export function compileParameters(
   return [...inPath, ...declared.filter((each) => each.in !== 'path')].flatMap((parameter) => {
     const place = PLACES.find((each) => each === parameter.in);
     const name = textOf(parameter.name);
+    if (name && !place) {
+      throw new YusetuError('BAD_OPENAPI', `The parameter ${name} of ${path} is not in one of ${PLACES.join(', ')}.`, {
+        hint: 'Correct its `in`, in the document or in a copy of it in the project.',
+      });
+    }
     if (!place || !name || (place === 'header' && RESERVED_HEADERS.test(name))) return [];
     const [mediaType = '', media] = Object.entries(recordOf(parameter.content))[0] ?? [];
     const usual = place === 'query' || place === 'cookie' ? 'form' : 'simple';

@@ -1,19 +1,32 @@
-import { own } from '../../../base/records.js';
+import { isRecord, own } from '../../../base/records.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
+import { ExactNumber } from '../../../protocol/exact.js';
 import { mapSubschemas, withCurrentKeywords } from '../../../protocol/json-schema.js';
 import { type Documents, isReference } from './documents.js';
 import { listOf, nameGiver, recordOf, textOf } from './fields.js';
 
-/** The keywords that tell a model what to send. Examples and extensions are most of a document's size. */
-const KEPT = new Set(
-  `type enum const default description format contentMediaType contentEncoding deprecated
-  allOf anyOf oneOf not if then else minimum maximum exclusiveMinimum exclusiveMaximum multipleOf
-  minLength maxLength pattern items prefixItems contains minItems maxItems uniqueItems
-  properties required additionalProperties patternProperties propertyNames minProperties maxProperties
-  dependentRequired dependentSchemas`.split(/\s+/),
-);
-
 const TYPES = new Set<unknown>(['object', 'array', 'string', 'number', 'integer', 'boolean', 'null']);
+
+const isNumber = (value: unknown): boolean => typeof value === 'number' || value instanceof ExactNumber;
+const isSchema = (value: unknown): boolean => isRecord(value) || typeof value === 'boolean';
+const isList = (value: unknown): value is unknown[] => Array.isArray(value) && value.length > 0;
+
+/**
+ * The keywords that tell a model what to send; examples and extensions are most of a document's size. A malformed one
+ * is dropped, as some clients refuse a whole list of tools for one invalid schema.
+ */
+const KEPT = new Map([
+  ...keywords('type', (value) => [value].flat().every((type) => TYPES.has(type))),
+  ...keywords('const default', () => true),
+  ...keywords('enum required', isList),
+  ...keywords('description format pattern contentMediaType contentEncoding', (value) => typeof value === 'string'),
+  ...keywords('deprecated uniqueItems', (value) => value === true),
+  ...keywords('minimum maximum exclusiveMinimum exclusiveMaximum multipleOf', isNumber),
+  ...keywords('minLength maxLength minItems maxItems minProperties maxProperties', isNumber),
+  ...keywords('not if then else items contains additionalProperties propertyNames', isSchema),
+  ...keywords('allOf anyOf oneOf prefixItems', (value) => isList(value) && value.every(isSchema)),
+  ...keywords('properties patternProperties dependentRequired dependentSchemas', isRecord),
+]);
 
 /** Turns a document's schemas into JSON Schema 2020-12 for requests. A `$ref` stays one, so recursion costs nothing. */
 export class Schemas {
@@ -41,10 +54,7 @@ export class Schemas {
 
   #convert(schema: JsonObject): JsonObject {
     const current = this.#withoutReadOnly(withCurrentKeywords({ nullable: schema['x-nullable'], ...schema }));
-    const kept = Object.entries(current).filter(
-      ([keyword, value]) =>
-        KEPT.has(keyword) && (keyword !== 'type' || [value].flat().every((type) => TYPES.has(type))),
-    );
+    const kept = Object.entries(current).filter(([keyword, value]) => KEPT.get(keyword)?.(value));
     const converted = mapSubschemas(Object.fromEntries(kept), (subschema) => this.#convert(subschema));
     if (isReference(schema)) converted.$ref = `#/$defs/${this.#nameFor(schema)}`;
     return schema.nullable === true && !current.type ? { anyOf: [converted, { type: 'null' }] } : converted;
@@ -69,4 +79,8 @@ export class Schemas {
     this.#names.set(target, name);
     return name;
   }
+}
+
+function keywords(names: string, isWellFormed: (value: unknown) => boolean): [string, typeof isWellFormed][] {
+  return names.split(' ').map((name) => [name, isWellFormed]);
 }

@@ -31,7 +31,9 @@ export function swaggerInputs(
     content: Object.fromEntries(mediaTypes.map((type) => [type, { schema: body.schema }])),
   };
   return {
-    parameters: parameters.map((parameter) => ({ ...parameter, ...styleOf(parameter), schema: parameter })),
+    parameters: parameters
+      .filter((parameter) => parameter.in !== 'body' && parameter.in !== 'formData')
+      .map((parameter) => ({ ...parameter, ...styleOf(parameter), schema: parameter })),
     requestBody: fields.length > 0 ? formBody(fields, consumes) : requestBody,
   };
 }
