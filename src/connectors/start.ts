@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { Worker } from 'node:worker_threads';
@@ -8,6 +9,7 @@ import { redact } from '../base/redact.js';
 import { MIB, parseSize } from '../base/units.js';
 import type { PinFiles, ServerSpec } from '../lock/schema.js';
 import type { ServerProcess } from '../protocol/server-process.js';
+import { credentialsIn } from '../secrets/credentials.js';
 import type { Assignment, StartFailure } from './worker.js';
 
 const HEAP_MIB = 512;
@@ -73,18 +75,29 @@ function assignmentFor({ project, name, spec, pinFiles }: ConnectorLaunch): Assi
     throw new YusetuError('BAD_SETTING', `servers.${name}.with.maxOutput must be from 1k to 8m.`);
   }
   const { root, ...projectFiles } = project;
-  const privatePaths = [...Object.values(projectFiles), identityPath(), configDir()];
+  // A personal project lives in the config folder, and may serve a folder of its own from there.
+  const inConfig = root === configDir() ? ['identity.txt', 'keys', 'backups'] : ['.'];
+  const privatePaths = [
+    ...Object.values(projectFiles),
+    identityPath(),
+    ...inConfig.map((each) => join(configDir(), each)),
+  ];
   return {
     kind,
     settings,
-    secrets: textsIn(settings).filter((text) => redact(text) !== text),
+    secrets: secretsIn('with', settings),
     context: { projectRoot: root, privatePaths, pinFiles, maxOutput },
   };
 }
 
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  return isRecord(value) ? Object.values(value).flatMap(textsIn) : [];
+/** The thread must mask the same values as the gateway, and credentials that came from the environment too. */
+function secretsIn(name: string, value: unknown): string[] {
+  if (isRecord(value)) return Object.entries(value).flatMap(([member, each]) => secretsIn(member, each));
+  if (typeof value !== 'string') return [];
+  const [before = '', ...rest] = redact(value).split('[secret]');
+  const after = rest.at(-1);
+  const masked = after === undefined ? [] : [value.slice(before.length, value.length - after.length)];
+  return [...masked, ...credentialsIn(name, value)];
 }
 
 function exitOf(worker: Worker): Promise<string> {

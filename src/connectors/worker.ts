@@ -12,7 +12,7 @@ import { ExactTransport } from './transport.js';
 export interface Assignment {
   kind: ConnectorKind;
   settings: JsonObject;
-  /** The settings that hold a secret. */
+  /** To be masked in whatever the connector says. */
   secrets: string[];
   context: ConnectorContext;
 }
@@ -38,8 +38,7 @@ const MODULES: Record<ConnectorKind, () => Promise<ConnectorModule>> = {
 parentPort?.postMessage(await serve(workerData).catch(describeFailure));
 
 async function serve({ kind, settings, secrets, context }: Assignment): Promise<undefined> {
-  // In a header, the secret is what follows the word Bearer.
-  for (const secret of secrets) rememberSecret(secret.replace(/^[A-Za-z]+ (?=\S+$)/, ''));
+  for (const secret of secrets) rememberSecret(secret);
   const { createConnector } = await MODULES[kind]();
   const { tools, resources } = await createConnector(settings as never, context);
   const allowed = tools.filter(({ annotations }) => annotations.readOnlyHint || settings.readOnly === false);

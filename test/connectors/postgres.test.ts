@@ -238,4 +238,11 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
       expect((await execute(sql)).error, sql).toMatch(/^Refused|is not one of/);
     }
   });
+
+  test('no statement outlives the gateway', async () => {
+    query('open', 'SELECT pg_sleep(600)').catch(() => {});
+    await expect.poll(running).toBe(1);
+    await gateway.stop();
+    await expect.poll(running).toBe(0);
+  });
 });

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, YusetuError } from '../../base/errors.js';
-import { rememberSecret } from '../../base/redact.js';
+import { codeOf, messageOf, YusetuError } from '../../base/errors.js';
 import { formatSize, MIB, parseDuration, timerDelay } from '../../base/units.js';
 import type { JsonObject } from '../../protocol/definitions.js';
 import { CappedList } from '../results.js';
@@ -96,15 +95,19 @@ export class Database {
 
   /** A statement can turn the database's own timeout off, so there is one on this side too. */
   async #supervise<T>(session: Session, signal: AbortSignal, work: (session: Session) => Promise<T>): Promise<T> {
-    const timeUp = sleep(timerDelay(this.#timeoutMs + GRACE_MS), undefined, { signal, ref: false }).then(() => {
+    const finished = new AbortController();
+    const waiting = { signal: AbortSignal.any([signal, finished.signal]) };
+    const timeUp = sleep(timerDelay(this.#timeoutMs + GRACE_MS), undefined, waiting).then(() => {
       throw new YusetuError('SQL_TIMEOUT', `The statement was cancelled at the timeout of ${this.#timeout}.`);
     });
     try {
       return await Promise.race([work(session), timeUp]);
     } catch (error) {
-      await interrupt(session);
+      const mayBeRunning = signal.aborted || ['SQL_TIMEOUT', 'TOO_LARGE'].includes(codeOf(error) ?? '');
+      if (mayBeRunning) await interrupt(session);
       throw error;
     } finally {
+      finished.abort();
       if (!session.socket.destroyed) await withinGrace(session.close());
       session.socket.destroy();
     }
@@ -138,7 +141,6 @@ function connectionUrl(text: string, { protocols }: Dialect): URL {
       },
     );
   }
-  rememberSecret(url.password);
   return url;
 }
 
