@@ -78,7 +78,7 @@ const accessChange = fields({
 const toolList = fields({
   mode: oneOf(['direct', 'meta'], { description: 'How the tools are listed, with `auto` decided.' }),
   tools: count('How many tools it may call.'),
-  tokens: count('An estimate of what listing all of them directly costs a model.'),
+  tokens: count('An estimate of what its tools/list, in that mode, costs a model.'),
 });
 
 const toolListChange = fields({

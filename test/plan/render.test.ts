@@ -62,6 +62,7 @@ describe('the text of a plan', () => {
       { keys, servers: { a: server(manyTools(41)) } },
     );
     expect(text).toContain('+ keys ci and fixed gain a__tool_40, through group all');
+    expect(text).toMatch(/^~ key ci +direct → meta +40 → 41 +\d+ → \d+$/m);
     expect(text.match(/^!.*/gm)).toEqual([expect.stringContaining('key ci moves into meta mode at 41 tools')]);
   });
 

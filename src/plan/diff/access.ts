@@ -7,7 +7,10 @@ import { estimateTokens } from '../tokens.js';
 import { highestFirst } from './fields.js';
 import { Views } from './views.js';
 
-type Size = Omit<ToolList, 'mode'>;
+interface Size {
+  tools: number;
+  tokens: Record<ToolList['mode'], number>;
+}
 
 /** What happens to everyone who has one view before and one view after. */
 interface Outcome extends AccessChange {
@@ -20,6 +23,7 @@ interface Side {
   views: Views;
   groups: readonly string[];
   view: View;
+  size: Size;
 }
 
 const NOBODY = { user: '', groups: [] };
@@ -33,11 +37,13 @@ export function diffAccess(
   const servers = new Set(changed.servers.map(({ name }) => name));
   const groups = new Set(changed.groups.map(({ name }) => name));
   const [oldHolders, nextHolders] = [admittedBy(before), admittedBy(after)];
-  if (servers.size + groups.size === 0 && sameJson([...oldHolders], [...nextHolders])) {
+  const listsMove = !sameJson(before.gateway.alwaysList, after.gateway.alwaysList);
+  if (servers.size + groups.size === 0 && !listsMove && sameJson([...oldHolders], [...nextHolders])) {
     return { access: [], toolLists: [] };
   }
   const [oldViews, nextViews] = [new Views(before), new Views(after)];
   const isTouched = (held: readonly string[]): boolean =>
+    listsMove ||
     held.some((group) => groups.has(group)) ||
     [oldViews, nextViews].some((views) => views.serversOf(held).some((server) => servers.has(server)));
 
@@ -47,7 +53,8 @@ export function diffAccess(
     const [old, next] = [oldHolders.get(id), nextHolders.get(id)];
     if (sameJson(old, next) && !isTouched(held)) continue;
     const signature = JSON.stringify([oldViews.signatureOf(old ?? NOBODY), nextViews.signatureOf(next ?? NOBODY)]);
-    const outcome = outcomes.get(signature) ?? compareViews(sideOf(oldViews, old), sideOf(nextViews, next));
+    const outcome =
+      outcomes.get(signature) ?? compareViews(sideOf(before, oldViews, old), sideOf(after, nextViews, next));
     outcomes.set(signature, outcome);
     outcome.holders.push(holder);
     const lists = { before: old && listOf(old, outcome.before), after: next && listOf(next, outcome.after) };
@@ -59,21 +66,22 @@ export function diffAccess(
   return { access: highestFirst(access, sizeOfGain), toolLists };
 }
 
-function sideOf(views: Views, admitted: Admitted | undefined): Side {
+function sideOf({ gateway }: Lock, views: Views, admitted: Admitted | undefined): Side {
   const access = admitted ?? NOBODY;
-  return { views, groups: access.groups, view: views.viewOf(access) };
+  const view = views.viewOf(access);
+  const size = { tools: view.tools.size, tokens: estimateTokens(view, gateway.alwaysList) };
+  return { views, groups: access.groups, view, size };
 }
 
 function compareViews(before: Side, after: Side): Outcome {
-  const sizeOf = ({ view: { tools } }: Side): Size => ({ tools: tools.size, tokens: estimateTokens(tools.values()) });
   const onlyIn = (side: Side, other: Side): Grant[] =>
     [...side.view.servers].flatMap(([name, server]) => grantsBeyond(side, server, other.view.servers.get(name)));
   return {
     holders: [],
     gains: onlyIn(after, before),
     loses: onlyIn(before, after),
-    before: sizeOf(before),
-    after: sizeOf(after),
+    before: before.size,
+    after: after.size,
   };
 }
 
@@ -98,8 +106,9 @@ function grantsBeyond({ views, groups }: Side, held: ServerView, other: ServerVi
   return [...grants.values()];
 }
 
-function listOf({ mode }: Admitted, size: Size): ToolList {
-  return { mode: resolveMode(mode, size.tools), ...size };
+function listOf(admitted: Admitted, { tools, tokens }: Size): ToolList {
+  const mode = resolveMode(admitted.mode, tools);
+  return { mode, tools, tokens: tokens[mode] };
 }
 
 function sizeOfGain({ gains }: AccessChange): number {

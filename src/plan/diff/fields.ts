@@ -5,7 +5,7 @@ import type { Action, EntryChange, FieldChange } from '../schema.js';
 /** Says why a change deserves a closer look, if it does. */
 export type Judge = (change: FieldChange) => string | undefined;
 
-/** Every field in which two values differ, those with a risk first. It knows no field by name, so it misses none. */
+/** Every field in which two values differ, those with a risk first. It walks whatever is there, so it misses none. */
 export function diffFields(before: unknown, after: unknown, judge?: Judge): FieldChange[] {
   const changes = differences(before, after, []).map((change) => ({ ...change, risk: judge?.(change) }));
   return highestFirst(changes, ({ risk }) => (risk ? 1 : 0));
@@ -39,7 +39,9 @@ export function highestFirst<T>(items: T[], score: (item: T) => number): T[] {
 
 function differences(before: unknown, after: unknown, path: Path): FieldChange[] {
   if (sameJson(before, after)) return [];
-  const inner = innerDifferences(before, after, path);
+  // A part of a schema that comes or goes reads best in one piece.
+  const isWhole = (before === undefined || after === undefined) && /^(in|out)putSchema$/.test(String(path[0]));
+  const inner = isWhole ? [] : innerDifferences(before, after, path);
   return inner.length > 0 ? inner : [{ path: spellPath(path), before, after }];
 }
 

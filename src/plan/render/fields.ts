@@ -1,3 +1,4 @@
+import { isRecord } from '../../base/records.js';
 import { stringifyExact } from '../../protocol/exact.js';
 import type { FieldChange } from '../schema.js';
 import { type Line, line, SIGNS, type Span, toned } from './lines.js';
@@ -21,15 +22,19 @@ export function fieldLines(change: FieldChange, depth: number): Line[] {
 }
 
 /** A value as YAML would have it on one line: plain where that is unambiguous, else as JSON. */
-export function formatValue(value: unknown): string {
+function formatValue(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map((item) => formatItem(item)).join(', ')}]`;
+  if (isRecord(value)) {
+    const members = Object.entries(value).map(([name, member]) => `${formatItem(name)}: ${formatItem(member)}`);
+    return `{${members.join(', ')}}`;
+  }
   const isPlain =
     typeof value === 'string' && /^(?!true$|false$|null$|-?\d+(?:\.\d+)?$)[^\s"[{](?:[^\s→⚠]| (?=\S))*$/.test(value);
   return isPlain ? value : stringifyExact(value);
 }
 
 function formatItem(item: unknown): string {
-  return typeof item === 'string' && /[\s,\]]/.test(item) ? JSON.stringify(item) : formatValue(item);
+  return typeof item === 'string' && /[\s,\]}]/.test(item) ? JSON.stringify(item) : formatValue(item);
 }
 
 function isProse({ path, before, after }: FieldChange): boolean {

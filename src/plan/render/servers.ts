@@ -1,3 +1,4 @@
+import { highestFirst } from '../diff/fields.js';
 import type { DependencyChange, FieldChange, ServerChange } from '../schema.js';
 import { counted, grouped } from '../words.js';
 import { fieldLines } from './fields.js';
@@ -22,7 +23,7 @@ const USUAL: Record<string, unknown> = {
   memory: '512m',
 };
 
-/** What a new server says about its protocol matters only once it changes. */
+/** Of little interest: left out for a new server, and last for a changed one. */
 const PLUMBING = /^(protocol|capabilities|discoveredWith|pin\.files)\b|^pin$/;
 
 export function serverLines(server: ServerChange): Line[] {
@@ -31,7 +32,7 @@ export function serverLines(server: ServerChange): Line[] {
   if (action === 'changed' && fields.length === 0 && !pending) return [];
   return [
     line(SIGNS[action], 0, toned('strong', name), `  ${source}`, toned('faint', `, ${PLACES[isolation]}`)),
-    ...fields.flatMap((field) => fieldLines(field, 1)),
+    ...highestFirst(fields, ({ path }) => Number(!PLUMBING.test(path))).flatMap((field) => fieldLines(field, 1)),
     ...dependencyLines(dependencies, action === 'added'),
     ...(pending ? [line(' ', 1, toned('faint', 'Its tools, and who gains them, are known after apply.'))] : []),
   ];

@@ -30,6 +30,6 @@ function cellsOf({ holder, before, after }: ToolListChange): string[] {
     nameOf(holder),
     cell(({ mode }) => mode),
     cell(({ tools }) => grouped(tools)),
-    cell(({ tokens }) => grouped(tokens)) + (after?.mode === 'meta' ? ' if listed directly' : ''),
+    cell(({ tokens }) => grouped(tokens)),
   ];
 }
