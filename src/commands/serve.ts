@@ -49,6 +49,8 @@ export default class Serve extends YusetuCommand {
     const { flags } = await this.parse(Serve);
     configureLog({ level: flags['log-level'], json: flags['json-logs'] });
     const stop = stopRequested();
+    // One stray promise is no reason to drop every client's calls.
+    process.on('unhandledRejection', (error) => log.error(`A bug: ${error instanceof Error ? error.stack : error}`));
     const gateway = await Gateway.open(findProject(flags.config));
     process.on('SIGHUP', () => gateway.reload(true));
     const signals = await Signals.start(gateway);

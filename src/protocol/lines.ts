@@ -51,6 +51,13 @@ export function readLines(stream: Readable, maxBytes: number, handlers: LineHand
 export function idAtEdges(head: string, tail: string): string | undefined {
   const id = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")\s*`;
   const plain = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*`;
-  return (head.match(String.raw`^\s*\{\s*(?:${plain},\s*)*${id},`) ??
-    tail.match(String.raw`,\s*${id}(?:,\s*${plain})*\}\s*$`))?.[1];
+  const [start, end] = [head.slice(0, EDGE_BYTES), tail.slice(-EDGE_BYTES)];
+  return (start.match(String.raw`^\s*\{\s*(?:${plain},\s*)*${id},`) ??
+    end.match(String.raw`,\s*${id}(?:,\s*${plain})*\}\s*$`))?.[1];
+}
+
+/** Likewise, the id that the gateway gave the request which a message answers. NaN if it is no answer. */
+export function answeredId(head: string, tail: string): number {
+  const isAnswer = /^\s*\{[^{]*"(result|error)"\s*:/.test(head.slice(0, EDGE_BYTES));
+  return Number(isAnswer ? idAtEdges(head, tail) : Number.NaN);
 }

@@ -3,7 +3,6 @@ import { ErrorCode, RpcError } from '../protocol/errors.js';
 import { type Json, type Members, objectJson, stringOf, toMembers } from '../protocol/json.js';
 import {
   failure,
-  type Message,
   type Notification,
   notificationJson,
   type Reply,
@@ -14,6 +13,7 @@ import {
   responseJson,
   success,
 } from '../protocol/message.js';
+import { answeredId } from '../protocol/lines.js';
 import { Attribution } from './attribution.js';
 import type { Channel, OpenChannel } from './channel.js';
 import type { Call, Recipient } from './requester.js';
@@ -51,6 +51,12 @@ interface Pending {
   /** Open questions that may be this call's. While there is one, the server is not the one being slow. */
   questions: number;
   closeStream?: () => void;
+}
+
+/** The calls that a server's message may belong to and, if that settles it, whom it is for. */
+interface Audience {
+  candidates: Pending[];
+  recipient?: Recipient;
 }
 
 /** JSON-RPC with one server: gives requests ids of their own, times them, and takes each message to its caller. */
@@ -107,17 +113,18 @@ export class Rpc {
   }
 
   #receive(text: string, requestId: number | undefined): void {
-    let message: Message;
     try {
-      message = readMessage(text);
+      const message = readMessage(text);
+      // A result is passed on unread. The gateway looks into all else, so that has to be sound throughout.
+      if (message.kind !== 'response' || !message.reply.result) JSON.parse(text);
+      if (message.kind === 'request') this.#answer(message, this.#audience(message.params, requestId));
+      else if (message.kind === 'notification') this.#forward(message, requestId);
+      else this.#take(requestId ?? numberOf(message.id))?.resolve(message.reply);
     } catch (error) {
-      if (requestId === undefined) this.#events.noise(text);
-      else this.#take(requestId)?.reject(new Error(`Its answer is not JSON-RPC: ${messageOf(error)}.`));
-      return;
+      const pending = this.#take(requestId ?? answeredId(text, text));
+      if (pending) pending.reject(new Error(`Its answer cannot be read: ${messageOf(error)}.`));
+      else this.#events.noise(text);
     }
-    if (message.kind === 'request') this.#answer(message, requestId);
-    else if (message.kind === 'notification') this.#forward(message, requestId);
-    else this.#take(requestId ?? numberOf(message.id))?.resolve(message.reply);
   }
 
   #forward({ method, params }: Notification, requestId: number | undefined): void {
@@ -135,8 +142,7 @@ export class Rpc {
     }
   }
 
-  async #answer(request: Request, requestId: number | undefined): Promise<void> {
-    const { candidates, recipient } = this.#audience(request.params, requestId);
+  async #answer(request: Request, { candidates, recipient }: Audience): Promise<void> {
     const withdrawn = new AbortController();
     let reply: Reply;
     if (request.method === 'ping') reply = success();
@@ -152,8 +158,7 @@ export class Rpc {
     if (!withdrawn.signal.aborted && !this.#closed) this.channel.send({ json: responseJson(request.id, reply) });
   }
 
-  /** The calls that a server's message may belong to and, if that settles it, whom it is for. */
-  #audience(params: Members, requestId: number | undefined): { candidates: Pending[]; recipient?: Recipient } {
+  #audience(params: Members, requestId: number | undefined): Audience {
     if (requestId !== undefined) {
       const pending = this.#pending.get(requestId);
       return { candidates: pending ? [pending] : [], recipient: pending?.call.requester };

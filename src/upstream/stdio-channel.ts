@@ -1,7 +1,7 @@
 import { YusetuError } from '../base/errors.js';
 import { formatSize } from '../base/units.js';
 import { MAX_RESULT_BYTES } from '../protocol/limits.js';
-import { idAtEdges, readLines } from '../protocol/lines.js';
+import { answeredId, readLines } from '../protocol/lines.js';
 import type { ServerProcess } from '../protocol/server-process.js';
 import type { Channel, ChannelEvents } from './channel.js';
 import type { ServerOutput } from './server-output.js';
@@ -20,7 +20,7 @@ export function stdioChannel(child: ServerProcess, output: ServerOutput, events:
 
   readLines(child.stdout, MAX_RESULT_BYTES, {
     line: (text) => events.message(text),
-    overflow: (head, tail) => events.failed(Number(idAtEdges(head, tail)), resultTooLarge()),
+    overflow: (head, tail) => events.failed(answeredId(head, tail), resultTooLarge()),
   });
   output.follow(child.stderr);
   // A broken pipe means that the process is ending, which `ended` reports with the cause.

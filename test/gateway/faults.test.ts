@@ -171,6 +171,14 @@ describe('on one gateway', () => {
     expect((await post(gateway.mcp, callOf('main__echo', { text: 'x'.repeat(34e6) }))).status).toBe(413);
   });
 
+  test('an answer that is not JSON, or is nested too deep, fails its own call and nothing else', async () => {
+    for (const json of ['{"content":"', `{"content":${'['.repeat(600)}${']'.repeat(600)}}`]) {
+      expect((await post(gateway.mcp, callOf('main__reply', { json }))).error.message).toContain('cannot be read');
+    }
+    const json = '{}}\n{"method":"notifications/progress","params":{"progressToken":"\\x","_meta":{]}}\n{"result":{}';
+    expect((await post(gateway.mcp, callOf('main__reply', { json }))).result).toEqual({});
+  });
+
   test('progress keeps a call alive past the timeout, and silence does not', async () => {
     const params = { name: 'hasty__wait', arguments: { tag: 'long', ms: 5000 } };
     const [talkative, silent] = await Promise.all([

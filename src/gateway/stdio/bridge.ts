@@ -150,7 +150,7 @@ export class Bridge {
     for (const request of this.#settings.values()) this.#ask(() => this.#legacy, request).catch(() => {});
   }
 
-  /** Sends a request, again and again while the gateway refuses the connection and so cannot have run it. */
+  /** Sends a request, again and again while the gateway takes no connection and so cannot have run it. */
   async #ask(channel: () => StreamableChannel, request: Outgoing, signal?: AbortSignal): Promise<Reply> {
     for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(RETRY_MS, undefined, { signal })) {
       const id = ++this.#lastId;
@@ -161,7 +161,7 @@ export class Bridge {
           signal?.addEventListener('abort', closeStream);
         });
       } catch (error) {
-        if (codeOf((error as Error).cause) !== 'ECONNREFUSED' || Date.now() > deadline) throw error;
+        if (codeOf(error) !== 'UNREACHABLE' || Date.now() > deadline) throw error;
       } finally {
         this.#pending.delete(id);
       }

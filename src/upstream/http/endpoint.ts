@@ -108,6 +108,7 @@ function dispatch(
     const answer: HttpAnswer = { status: 0, headers: {}, body: undefined };
     const chunks: Buffer[] = [];
     let size = 0;
+    let connected = false;
     let feed: ((chunk: Buffer) => void) | undefined;
     const { method, body } = request;
     // The caller times the request, and an event stream may be quiet for as long as it likes.
@@ -121,7 +122,10 @@ function dispatch(
       bodyTimeout: 0,
     };
     dispatcher.dispatch(options, {
-      onRequestStart: (controller) => abort.attach(controller),
+      onRequestStart(controller) {
+        connected = true;
+        abort.attach(controller);
+      },
       onResponseStart(controller, status, received) {
         answer.status = status;
         answer.headers = received;
@@ -140,8 +144,9 @@ function dispatch(
         resolve(answer);
       },
       onResponseError(_controller, cause) {
-        const message = `${answer.status ? 'Lost the connection to' : 'Cannot reach'} ${url.origin}: ${messageOf(cause)}.`;
-        reject(cause instanceof YusetuError ? cause : new YusetuError('UNREACHABLE', message, { cause }));
+        const [code, problem] = connected ? ['CONNECTION_LOST', 'Lost the connection to'] : ['UNREACHABLE', 'Cannot reach'];
+        const message = `${problem} ${url.origin}: ${messageOf(cause)}.`;
+        reject(cause instanceof YusetuError ? cause : new YusetuError(code, message, { cause }));
       },
     });
   });

@@ -156,6 +156,6 @@ function isRpcError(body: string): boolean {
 }
 
 function ifResumable(error: unknown, position: Position): undefined {
-  if (position.lastEventId && codeOf(error) === 'UNREACHABLE') return undefined;
+  if (position.lastEventId && codeOf(error) === 'CONNECTION_LOST') return undefined;
   throw error;
 }
