@@ -1,12 +1,13 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+// With `--mode check`, the long checks run in place of the tests.
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [`test/**/*.${mode}.ts`],
     // Most tests drive the real CLI, servers and engines, so the limits only catch hangs.
     testTimeout: 120_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 30_000 } },
     maxWorkers: 2,
   },
-});
+}));

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { digest } from '../base/digest.js';
 import type { SsoSettings } from '../lock/schema/access.js';
 import type { Lock } from '../lock/schema.js';
-import { type Caller, type Claims, callerOfKey, LOCAL } from './caller.js';
+import { type Caller, type Claims, callerOfKey, LOCAL, LOOPBACK } from './caller.js';
 import { callerOfClaims } from './sso-rules.js';
 
 /** A token must be good when a request arrives. The call or stream that it began may outlast it by this much. */
@@ -16,9 +16,11 @@ export class Authenticator {
   readonly #tokens = new Map<string, { caller: Caller; until: number }>();
   readonly #people = new WeakMap<Claims, Caller | undefined>();
   readonly #sso: SsoSettings | undefined;
+  readonly #needsNoKey: boolean;
 
   constructor(lock: Lock) {
     this.#sso = lock.gateway.sso;
+    this.#needsNoKey = lock.gateway.auth === 'none';
     for (const [name, key] of Object.entries(lock.keys)) {
       const caller = callerOfKey(name, key);
       if (key.previous) {
@@ -55,6 +57,7 @@ export class Authenticator {
   /** What this lock, at this moment, gives someone who was let in earlier. Nothing if they are revoked or expired. */
   current(caller: Caller): Caller | undefined {
     if (caller.credential === LOCAL) return caller;
+    if (caller.credential === LOOPBACK) return this.#needsNoKey ? caller : undefined;
     if (caller.claims) return this.withClaims(caller.claims, TOKEN_GRACE_MS);
     const now = this.withCredential(caller.credential);
     return now?.id === caller.id && now.user === caller.user ? now : undefined;

@@ -23,8 +23,11 @@ export interface Claims extends Record<string, unknown> {
   exp: number;
 }
 
-/** The credential of someone who needs none. */
+/** The credential of whoever started this process. */
 export const LOCAL = 'local';
+
+/** The credential of a request under `auth: none`, which is good only while the lock says so. */
+export const LOOPBACK = 'loopback';
 
 export function callerOfKey(name: string, key: Key): Caller {
   return {

@@ -1,6 +1,7 @@
 import { messageOf } from '../base/errors.js';
 import { ErrorCode, RpcError } from '../protocol/errors.js';
 import { type Json, type Members, objectJson, stringOf, toMembers } from '../protocol/json.js';
+import { answeredId } from '../protocol/lines.js';
 import {
   failure,
   type Notification,
@@ -13,7 +14,6 @@ import {
   responseJson,
   success,
 } from '../protocol/message.js';
-import { answeredId } from '../protocol/lines.js';
 import { Attribution } from './attribution.js';
 import type { Channel, OpenChannel } from './channel.js';
 import type { Call, Recipient } from './requester.js';

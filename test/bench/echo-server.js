@@ -58,5 +58,7 @@ if (transport === 'stdio') {
       response.writeHead(reply ? 200 : 202, headers).end(reply);
     });
   });
-  server.listen(Number(process.env.PORT ?? 0), '127.0.0.1', () => console.log(`http://127.0.0.1:${server.address().port}/mcp`));
+  server.listen(Number(process.env.PORT ?? 0), '127.0.0.1', () =>
+    console.log(`http://127.0.0.1:${server.address().port}/mcp`),
+  );
 }

@@ -79,8 +79,7 @@ function binOf(name) {
 }
 
 /** supergateway has no option for its address, and would open the echo server to the whole network. */
-const ON_LOOPBACK = `data:text/javascript,import { Server } from 'node:net'; const { listen } = Server.prototype;
-  Server.prototype.listen = function (port, ...rest) { return listen.call(this, port, '127.0.0.1', ...rest); };`;
+const ON_LOOPBACK = new URL('../fixtures/on-loopback.js', import.meta.url).href;
 
 const ECHO_COMMAND = [process.execPath, ECHO, 'stdio'];
 

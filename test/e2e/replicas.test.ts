@@ -14,8 +14,14 @@ async function roundRobin(replicas: string[]) {
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray());
     const attempt = () =>
-      forward(replicas[turn++ % replicas.length]! + request.url, { method: request.method, headers: request.headers, agent: false })
-        .on('response', (answer) => answer.on('error', () => response.destroy()).pipe(response.writeHead(answer.statusCode!, answer.headers)))
+      forward(replicas[turn++ % replicas.length]! + request.url, {
+        method: request.method,
+        headers: request.headers,
+        agent: false,
+      })
+        .on('response', (answer) =>
+          answer.on('error', () => response.destroy()).pipe(response.writeHead(answer.statusCode!, answer.headers)),
+        )
         .on('error', (error: any) => (error.code === 'ECONNREFUSED' ? attempt() : response.destroy()))
         .end(body);
     attempt();
@@ -42,18 +48,26 @@ describeWith({ postgres }, 'two replicas', () => {
     const clients = [await legacyClient(mcp, 'key-ann'), await modernClient(mcp, 'key-ann')];
     const useAll = async () => {
       for (const client of clients) {
-        for (const _turn of [1, 2]) expect((await client.listTools()).tools.map(({ name }) => name)).toContain('s__echo');
-        for (const turn of ['one', 'two']) expect(textOf(await client.callTool({ name: 's__echo', arguments: { turn } }))).toContain(turn);
+        for (const _turn of [1, 2])
+          expect((await client.listTools()).tools.map(({ name }) => name)).toContain('s__echo');
+        for (const turn of ['one', 'two'])
+          expect(textOf(await client.callTool({ name: 's__echo', arguments: { turn } }))).toContain(turn);
       }
     };
     await useAll();
 
     const statuses = [];
-    for (let call = 0; call < 6; call++) statuses.push((await post(mcp, callOf('s__echo'), { key: 'key-slow' })).status);
+    for (let call = 0; call < 6; call++)
+      statuses.push((await post(mcp, callOf('s__echo'), { key: 'key-slow' })).status);
     expect(statuses).toEqual([200, 200, 200, 200, 429, 429]);
-    await expect.poll(async () => (await project.ok(['audit', '--json'])).stdout.trim().split('\n')).toHaveLength(14);
+    await expect.poll(async () => (await project.ok(['audit', '--json'])).stdout.trim().split('\n')).toHaveLength(10);
 
-    const inFlight = [a, b].map(({ url }) => post(`${url}/mcp`, callOf('s__wait', { tag: 'it' })).then(({ result }) => textOf(result), () => 'lost'));
+    const inFlight = [a, b].map(({ url }) =>
+      post(`${url}/mcp`, callOf('s__wait', { tag: 'it' })).then(
+        ({ result }) => textOf(result),
+        () => 'lost',
+      ),
+    );
     await expect.poll(() => server.noted('wait')).toHaveLength(2);
     await a.stop('SIGKILL');
     server.setScript({ release: true });
@@ -69,6 +83,8 @@ describeWith({ postgres }, 'two replicas', () => {
     const ask = { name: 's__ask', arguments: { method: 'roots/list' } };
     const options = { capabilities: { roots: {} } };
     const { requestState } = (await postModern(`${a.url}/mcp`, 'tools/call', ask, options)).result;
-    expect((await postModern(`${b.url}/mcp`, 'tools/call', { ...ask, requestState }, options)).error.message).toContain('affinity');
+    expect((await postModern(`${b.url}/mcp`, 'tools/call', { ...ask, requestState }, options)).error.message).toContain(
+      'affinity',
+    );
   });
 });

@@ -179,4 +179,10 @@ test('auth: none serves loopback only, and no forwarded request', async () => {
   const { url } = await project.serve();
   expect(await statusOf(`${url}/mcp`, {})).toBe(200);
   expect(await statusOf(`${url}/mcp`, { 'x-forwarded-for': '127.0.0.1' })).toBe(403);
+
+  const stream = await fetch(`${url}/sse`);
+  project.setManifest({ gateway: { auth: 'keys' } });
+  await project.ok(['apply', '--yes']);
+  expect(await stream.text()).toContain('event: endpoint');
+  expect(await statusOf(`${url}/mcp`, {})).toBe(401);
 });

@@ -34,7 +34,10 @@ describe.each(Object.entries(SOURCES))('installed from %s', (_source, argumentsI
 
   test.each([20, 24])('runs init, plan, apply and serve on Node %i', async (major) => {
     const project = testProject();
-    const options = { cwd: project.dir, env: { ...project.env, PATH: dirname(otherNode(major)) + delimiter + process.env.PATH } };
+    const options = {
+      cwd: project.dir,
+      env: { ...project.env, PATH: dirname(otherNode(major)) + delimiter + process.env.PATH },
+    };
     const cli = (...args: string[]) => run(yusetu, args, options);
     expect(await cli('--version')).toContain(`node-v${major}.`);
     await cli('init');
@@ -49,8 +52,12 @@ describe.each(Object.entries(SOURCES))('installed from %s', (_source, argumentsI
     const gateway = start(yusetu, ['serve', '--listen', '127.0.0.1:0'], options);
     const [, url] = await gateway.shows(/Serving on (\S+)\/mcp/);
     const client = await legacyClient(`${url}/mcp`, key);
-    expect(textOf(await client.callTool({ name: 'notes__read_file', arguments: { path: 'hello.txt' } }))).toContain('Hello.');
-    expect(textOf(await client.callTool({ name: 'yusetu_search_tools', arguments: { query: 'read a file' } }))).toContain('read_file');
+    expect(textOf(await client.callTool({ name: 'notes__read_file', arguments: { path: 'hello.txt' } }))).toContain(
+      'Hello.',
+    );
+    expect(
+      textOf(await client.callTool({ name: 'yusetu_search_tools', arguments: { query: 'read a file' } })),
+    ).toContain('read_file');
     expect(await (await fetch(url!)).text()).toContain('<script');
     await client.close();
     await gateway.stop();

@@ -31,7 +31,11 @@ function specOf(name: string) {
   const root = join(folder, 'node_modules', name);
   const { bin } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
   const { args = [], env = {} } = NPM[name]!;
-  return { command: process.execPath, args: [join(root, typeof bin === 'string' ? bin : Object.values<string>(bin)[0]!), ...args], env };
+  return {
+    command: process.execPath,
+    args: [join(root, typeof bin === 'string' ? bin : Object.values<string>(bin)[0]!), ...args],
+    env,
+  };
 }
 
 beforeAll(async () => {
@@ -40,7 +44,11 @@ beforeAll(async () => {
     ['uv', 'venv', 'python'],
     ['uv', 'pip', 'install', '--python', 'python', ...PYPI],
   ]) {
-    const { code, stderr } = await start(command!, args, { cwd: folder, input: '', env: { VIRTUAL_ENV: join(folder, 'python') } }).done;
+    const { code, stderr } = await start(command!, args, {
+      cwd: folder,
+      input: '',
+      env: { VIRTUAL_ENV: join(folder, 'python') },
+    }).done;
     expect(code, stderr).toBe(0);
   }
 }, 900_000);

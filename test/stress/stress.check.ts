@@ -17,10 +17,13 @@ const SESSIONS = 1000;
 const USERS = ['ann', 'bob', 'cy', 'di'];
 const HANG_MS = 30_000;
 
-const childrenOf = (pid: number) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
+const childrenOf = (pid: number) =>
+  readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
 const isServer = (pid: number) => isAlive(pid) && readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(ECHO);
 
-test('a million calls while servers die, the lock reloads and the database restarts', { timeout: 1_200_000 }, async () => {
+test('a million calls while servers die, the lock reloads and the database restarts', {
+  timeout: 1_200_000,
+}, async () => {
   const database = await startPostgres();
   const port = await freePort();
   const host = async () => {
@@ -34,7 +37,11 @@ test('a million calls while servers die, the lock reloads and the database resta
   for (const generation of ['odd', 'even']) {
     const local = { command: process.execPath, args: [ECHO, 'stdio', '20'], env: { GENERATION: generation } };
     const servers = { local, shared: { ...local, share: 'all' }, hosted: { url: `http://127.0.0.1:${port}/mcp` } };
-    project.setManifest({ gateway: { mode: 'direct' }, servers, keys: keysNamed(Object.fromEntries(USERS.map((user) => [user, {}]))) });
+    project.setManifest({
+      gateway: { mode: 'direct' },
+      servers,
+      keys: keysNamed(Object.fromEntries(USERS.map((user) => [user, {}]))),
+    });
     await project.ok(['apply', '--yes']);
     locks.push(project.read('yusetu.lock'));
   }
@@ -45,13 +52,18 @@ test('a million calls while servers die, the lock reloads and the database resta
   const memory: number[] = [];
   const everStarted = new Set<number>();
   const session = async (index: number) => {
-    const client = await openClient({ url: `${gateway.url}/mcp`, key: `key-${USERS[index % USERS.length]}` }, index % 5 ? 'legacy' : 'modern');
+    const client = await openClient(
+      { url: `${gateway.url}/mcp`, key: `key-${USERS[index % USERS.length]}` },
+      index % 5 ? 'legacy' : 'modern',
+    );
     while (seen.sent < CALLS) {
       const number = ++seen.sent;
       if (number % (CALLS / 10) === 0) memory.push(residentMegabytes(pid));
       const [server, message] = [['local', 'shared', 'hosted'][number % 3], `call ${number}`];
       const began = performance.now();
-      const { result, error } = JSON.parse(bodyOf(await client.prepare('tools/call', { name: `${server}__echo`, arguments: { message } })()));
+      const { result, error } = JSON.parse(
+        bodyOf(await client.prepare('tools/call', { name: `${server}__echo`, arguments: { message } })()),
+      );
       seen.slowest = Math.max(seen.slowest, performance.now() - began);
       if (result?.content[0].text === message) seen.right++;
       else if (error?.message.startsWith(`Server ${server} failed.`)) seen.failed++;
@@ -89,17 +101,21 @@ test('a million calls while servers die, the lock reloads and the database resta
   await gateway.stop();
   const [{ count }] = await database.query('SELECT count(*)::int FROM yusetu_audit_calls');
 
-  printTable('Stress', ['Figure', 'Value'], [
-    ['Calls', `${seen.sent}`],
-    ['Seconds', seconds],
-    ['Right answers', `${seen.right}`],
-    ['Failures that name a killed server', `${seen.failed}`],
-    ['Wrong or crossed answers', `${seen.wrong}`],
-    ['Slowest call, ms', seen.slowest],
-    ['Servers killed, reloads, database restarts', `${seen.kills}, ${seen.reloads}, ${seen.restarts}`],
-    ['Records in the audit', `${count}`],
-    ['RSS at each tenth, MB', memory.map(Math.round).join(', ')],
-  ]);
+  printTable(
+    'Stress',
+    ['Figure', 'Value'],
+    [
+      ['Calls', `${seen.sent}`],
+      ['Seconds', seconds],
+      ['Right answers', `${seen.right}`],
+      ['Failures that name a killed server', `${seen.failed}`],
+      ['Wrong or crossed answers', `${seen.wrong}`],
+      ['Slowest call, ms', seen.slowest],
+      ['Servers killed, reloads, database restarts', `${seen.kills}, ${seen.reloads}, ${seen.restarts}`],
+      ['Records in the audit', `${count}`],
+      ['RSS at each tenth, MB', memory.map(Math.round).join(', ')],
+    ],
+  );
   expect(seen.wrong).toBe(0);
   expect(seen.slowest).toBeLessThan(HANG_MS);
   expect(count).toBe(CALLS);
@@ -113,7 +129,8 @@ test('input past the limits is refused under a memory cap', async () => {
   await project.ok(['apply', '--yes']);
   const gateway = await project.serve([], { env: { NODE_OPTIONS: '--max-old-space-size=128' } });
   const mcp = `${gateway.url}/mcp`;
-  const call = (args: string) => `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"s__echo","arguments":${args}}}`;
+  const call = (args: string) =>
+    `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"s__echo","arguments":${args}}}`;
   const endless = async () => {
     const body = Readable.from(Array(1000).fill(Buffer.alloc(2 ** 20, ' ')));
     const headers = { 'content-type': 'application/json', 'x-api-key': 'key-ann' };
@@ -122,7 +139,8 @@ test('input past the limits is refused under a memory cap', async () => {
   const cases: Record<string, () => Promise<any>> = {
     'A request of 1 GB, of no stated length': endless,
     'A request nested 15 million deep': () => post(mcp, call('['.repeat(15e6) + ']'.repeat(15e6))),
-    'A request with 2 million members': () => post(mcp, call(`{}${Array.from({ length: 2e6 }, (_, n) => `,"${n}":0`).join('')}`)),
+    'A request with 2 million members': () =>
+      post(mcp, call(`{}${Array.from({ length: 2e6 }, (_, n) => `,"${n}":0`).join('')}`)),
     'A batch of 10 million': () => post(mcp, `[${'{},'.repeat(10e6)}{}]`),
     'A result of 400 MB': () => post(mcp, callOf('s__large', { bytes: 400e6 })),
   };
@@ -134,6 +152,8 @@ test('input past the limits is refused under a memory cap', async () => {
     rows.push([name, performance.now() - began, residentMegabytes(gateway.child.pid)]);
   }
   printTable('Refusals, with a heap of 128 MB', ['Input', 'Time with sending, ms', 'RSS after, MB'], rows);
-  expect((await post(mcp, call(`[${'{},'.repeat(10e6)}{}]`).replace('s__echo', 's__none'))).error.message).toContain('Unknown tool');
+  expect((await post(mcp, call(`[${'{},'.repeat(10e6)}{}]`).replace('s__echo', 's__none'))).error.message).toContain(
+    'Unknown tool',
+  );
   expect((await post(mcp, callOf('s__echo'))).result).toBeDefined();
 });

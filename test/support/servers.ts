@@ -1,14 +1,13 @@
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { freePort } from './ports.js';
-import { REPO, start } from './project.js';
+import { fixture, REPO, start } from './project.js';
 
 /** The entry point of one of the reference servers, such as `filesystem`. */
 export const referenceServer = (name: string) =>
   join(REPO, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
 
-/** It has no option for its address, and would listen on the whole network. */
-const ON_LOOPBACK = `data:text/javascript,import { Server } from 'node:net'; const { listen } = Server.prototype;
-  Server.prototype.listen = function (port, ...rest) { return listen.call(this, Number(port), '127.0.0.1', ...rest); };`;
+const ON_LOOPBACK = pathToFileURL(fixture('on-loopback.js')).href;
 
 /** The reference `everything` server over HTTP on loopback. */
 export async function hostedEverything(transport: 'streamableHttp' | 'sse' = 'streamableHttp', port?: number) {

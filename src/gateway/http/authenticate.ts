@@ -1,5 +1,5 @@
 import { tokenOf } from '../../auth/authenticator.js';
-import { type Caller, localCaller } from '../../auth/caller.js';
+import { type Caller, LOOPBACK, localCaller } from '../../auth/caller.js';
 import { checkToken, isTokenShaped } from '../../auth/tokens.js';
 import { digest } from '../../base/digest.js';
 import { explain } from '../../base/errors.js';
@@ -11,7 +11,7 @@ import { HttpError } from './respond.js';
 import { throttle } from './throttle.js';
 import type { Visit } from './visit.js';
 
-const LOCAL_CALLER = localCaller();
+const LOCAL_CALLER: Caller = { ...localCaller(), credential: LOOPBACK };
 
 const badKeys = throttle('bad keys', 20);
 const otherRefusals = throttle('requests with no key or a bad token', 120);

@@ -1,4 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { isRecord } from '../../base/records.js';
 import { formatSize } from '../../base/units.js';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import type { Json } from '../../protocol/json.js';
@@ -31,9 +32,9 @@ export function sendJson(response: ServerResponse, status: number, json: Json, h
 }
 
 /** `Retry-After`, for an error that says when to try again. */
-export function retryHeader({ code, data }: RpcError): OutgoingHttpHeaders | undefined {
-  if (code !== ErrorCode.rateLimited) return undefined;
-  return { 'retry-after': String(Math.ceil((data as { retryAfterMs: number }).retryAfterMs / 1000)) };
+export function retryHeader({ data }: RpcError): OutgoingHttpHeaders | undefined {
+  const wait = isRecord(data) ? data.retryAfterMs : undefined;
+  return typeof wait === 'number' ? { 'retry-after': String(Math.ceil(wait / 1000)) } : undefined;
 }
 
 /** A JSON body, as text. Other types are refused, as a web page could send those to any address without asking. */

@@ -127,7 +127,7 @@ function sendError(response: ServerResponse, thrown: unknown): void {
   if (response.headersSent) return void response.destroy();
   const error =
     thrown instanceof RpcError ? thrown : new HttpError(500, 'Internal error.', { code: ErrorCode.internal });
-  const retry = error instanceof HttpError ? undefined : retryHeader(error);
+  const retry = retryHeader(error);
   const { status, headers } = error instanceof HttpError ? error : { status: retry ? 429 : 400, headers: retry };
   sendJson(response, status, responseJson('null', failure(error)), headers);
 }

@@ -144,7 +144,9 @@ function dispatch(
         resolve(answer);
       },
       onResponseError(_controller, cause) {
-        const [code, problem] = connected ? ['CONNECTION_LOST', 'Lost the connection to'] : ['UNREACHABLE', 'Cannot reach'];
+        const [code, problem] = connected
+          ? ['CONNECTION_LOST', 'Lost the connection to']
+          : ['UNREACHABLE', 'Cannot reach'];
         const message = `${problem} ${url.origin}: ${messageOf(cause)}.`;
         reject(cause instanceof YusetuError ? cause : new YusetuError(code, message, { cause }));
       },
