@@ -29,7 +29,9 @@ export async function runTui(project: Project): Promise<void> {
       ),
     );
 
-  const handle = async (key: Key): Promise<void> => {
+  const handle = async (key: Key, pasted: boolean): Promise<void> => {
+    // A space in text that was pasted by mistake must not switch a server off.
+    if (pasted && (!state.typing || /\p{Cc}/u.test(key.sequence ?? ''))) return;
     const listing = listingOf(state, feed.lists);
     const toggle = listing.rows[listing.cursor]?.toggle;
     notice = undefined;
@@ -45,9 +47,9 @@ export async function runTui(project: Project): Promise<void> {
     } else state = afterKey(state, key, listing, listHeight(terminal.size));
   };
 
-  const terminal = new Terminal((key) => {
+  const terminal = new Terminal((key, pasted) => {
     handled = handled
-      .then(() => handle(key))
+      .then(() => handle(key, pasted))
       .catch((error: unknown) => {
         notice = failure(error);
       })

@@ -1,18 +1,22 @@
 import { emitKeypressEvents, type Key } from 'node:readline';
 import type { Size } from './screen.js';
 
-// The alternate screen, with no cursor and no wrapping; and back.
-const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l';
-const LEAVE = '\x1b[?7h\x1b[?25h\x1b[?1049l';
+// The alternate screen, with no cursor, no wrapping and marks around pasted text; and back.
+const ENTER = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
+const LEAVE = '\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
 
 /** The whole terminal, until `close`. It is given back however the process ends. */
 export class Terminal {
   #shown: string[] = [];
 
-  constructor(onKey: (key: Key) => void, onResize: () => void) {
+  constructor(onKey: (key: Key, pasted: boolean) => void, onResize: () => void) {
     // Node waits half a second after Escape to see whether a sequence follows, unless it is told otherwise.
     emitKeypressEvents(process.stdin, { escapeCodeTimeout: 50 } as never);
-    process.stdin.setRawMode(true).on('keypress', (_text, key: Key) => onKey(key));
+    let pasting = false;
+    process.stdin.setRawMode(true).on('keypress', (_text, key: Key) => {
+      if (key.name?.startsWith('paste-')) pasting = key.name === 'paste-start';
+      else onKey(key, pasting);
+    });
     process.stdout.on('resize', () => {
       this.#shown = [];
       onResize();

@@ -20,6 +20,7 @@ export function inTerminal(command: string[], { cwd, env }: { cwd: string; env: 
     screen: () => run('capture-pane', '-p'),
     /** Each is the name of a key, such as `Enter`, or text to type. */
     press: (...keys: string[]) => run('send-keys', ...keys),
+    paste: (text: string) => run('set-buffer', text, ';', 'paste-buffer', '-p'),
     resize: (columns: number, rows: number) => run('resize-window', '-x', `${columns}`, '-y', `${rows}`),
   };
 }

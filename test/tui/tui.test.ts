@@ -56,9 +56,10 @@ describeWith({ tmux }, 'yusetu tui', () => {
     await shows(/› ✕ [\d:]+ +local +tool-error/);
   });
 
-  test('it refuses what takes an apply or a change of pattern, and leaves the files alone', async () => {
+  test('it refuses what takes an apply or a change of pattern, ignores pasted text, and leaves the files alone', async () => {
     const manifest = MANIFEST.replace('# ours\n', '# ours\n    tools: { block: [f*] }\n');
-    const { project, press, shows } = await openTui(manifest);
+    const { project, paste, press, shows } = await openTui(manifest);
+    paste('a q');
     press('Down', 'Space');
     await shows(/later has not run with its present settings/);
     press('Tab', 'End', 'Space');
