@@ -2,8 +2,10 @@ import { Flags } from '@oclif/core';
 import { configureLog } from '../base/log.js';
 import { findProject } from '../base/project.js';
 import { endpointUrl } from '../clients/address.js';
+import { toolTable } from '../clients/tools/listing.js';
 import type { Identity } from '../clients/tools/local.js';
 import type { Toolbox } from '../clients/tools/toolbox.js';
+import type { Tool } from '../protocol/definitions.js';
 import { jsonFlag, YusetuCommand } from './command.js';
 
 export const toolsFlags = {
@@ -47,5 +49,11 @@ export abstract class ToolsCommand extends YusetuCommand {
     } finally {
       await toolbox.close();
     }
+  }
+
+  protected printTools(tools: Tool[], json: boolean, ifNone: string): void {
+    if (json) this.printJson(tools);
+    else if (tools.length > 0) this.print(toolTable(tools));
+    else this.tell(ifNone);
   }
 }

@@ -34,6 +34,12 @@ describe.each([
     });
   });
 
+  test('a search finds only its own tools', async () => {
+    expect((await tools('search', 'repeat', 'an', 'error')).stdout).toMatch(
+      /^TOOL.*\nbox__echo +ref, count\? +Repeats.*\n$/,
+    );
+  });
+
   test('arguments arrive as they were typed', async () => {
     expect(await tools('call', 'box/echo', 'ref=1.10', 'count=12345678901234567890')).toMatchObject({
       code: 0,

@@ -5,6 +5,7 @@ import { own } from '../../base/records.js';
 import { callToolAs } from '../../gateway/call-tool.js';
 import { Gateway } from '../../gateway/gateway.js';
 import { listedTool } from '../../gateway/scope.js';
+import type { Reply } from '../../protocol/message.js';
 import { requireGroups } from '../groups.js';
 import { SEARCH_TOOL, type Toolbox } from './toolbox.js';
 
@@ -18,7 +19,7 @@ export interface Identity {
 export async function localToolbox(project: Project, identity: Identity): Promise<Toolbox> {
   const gateway = await Gateway.open(project);
   const caller = callerOf(gateway, identity);
-  const call = async (tool: string, args: string) =>
+  const call = async (tool: string, args: string): Promise<Reply> =>
     (await callToolAs(gateway, { caller, tool, arguments: args })).reply;
   return {
     list: async () => [...gateway.viewOf(caller).tools.values()].map((tool) => listedTool(tool, 'modern')),

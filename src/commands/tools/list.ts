@@ -1,5 +1,4 @@
 import { ToolsCommand, toolsFlags } from '../../cli/tools-command.js';
-import { toolTable } from '../../clients/tools/listing.js';
 
 export default class ToolsList extends ToolsCommand {
   static override summary = 'List the tools that a key or group has. It starts no server.';
@@ -12,10 +11,7 @@ export default class ToolsList extends ToolsCommand {
   async run(): Promise<void> {
     const { flags } = await this.parse(ToolsList);
     await this.withTools(flags, async (toolbox) => {
-      const tools = await toolbox.list();
-      if (flags.json) this.printJson(tools);
-      else if (tools.length > 0) this.print(toolTable(tools));
-      else this.tell('This caller has no tools.');
+      this.printTools(await toolbox.list(), flags.json, 'This caller has no tools.');
     });
   }
 }
