@@ -1,7 +1,7 @@
 import { writeIfChanged } from '../base/files.js';
 import type { Found } from './import/find.js';
 import { CLIENTS, type ClientName } from './known.js';
-import { withEntry, withoutEntry } from './merge.js';
+import { withEntry, withoutEntries } from './merge.js';
 import { backUp } from './private-files.js';
 import { readSettings } from './settings-file.js';
 import type { Snippet } from './snippet.js';
@@ -26,8 +26,7 @@ export async function install(
   const edits = [...originals].map(([path, original]) => {
     const paths = removals.filter(({ file }) => file.path === path).map((removal) => removal.path);
     if (!original?.text.trim()) return { path, original, text: snippet.text };
-    // From the end, so that positions in a list stay true.
-    const rest = paths.reduceRight(withoutEntry, original);
+    const rest = withoutEntries(original, paths);
     return { path, original, text: (path === target ? withEntry(rest, client, snippet) : rest).text };
   });
   const written: WrittenFile[] = [];

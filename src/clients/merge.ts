@@ -14,13 +14,13 @@ export function withEntry(file: SettingsFile, client: Client, { name, entry }: S
   const key = keyOf(file.settings, client, name);
   const current = valueAt(file.settings, [client.section, key]);
   if (isDeepStrictEqual(current, entry)) return file;
-  const rest = current === undefined ? file : withoutEntry(file, [client.section, key]);
+  const rest = current === undefined ? file : withoutEntries(file, [[client.section, key]]);
   const path = [client.section, keyOf(rest.settings, client, name)];
-  return edited(rest, path, entry, (format, text) => format.add(text, path, entry));
+  return edited(rest, [path], entry, (format, text) => format.add(text, path, entry));
 }
 
-export function withoutEntry(file: SettingsFile, path: Path): SettingsFile {
-  return edited(file, path, undefined, (format, text) => format.remove(text, path));
+export function withoutEntries(file: SettingsFile, paths: Path[]): SettingsFile {
+  return paths.length === 0 ? file : edited(file, paths, undefined, (format, text) => format.remove(text, paths));
 }
 
 function keyOf(settings: JsonObject, client: Client, name: string): string | number {
@@ -34,7 +34,7 @@ function keyOf(settings: JsonObject, client: Client, name: string): string | num
 /** Edits the text, and makes sure that the result means what the same edit of the data means. */
 function edited(
   file: SettingsFile,
-  path: Path,
+  paths: Path[],
   value: unknown,
   edit: (format: Format, text: string) => string,
 ): SettingsFile {
@@ -43,14 +43,16 @@ function edited(
     const plain = edit(formatOf(file.path), withUnixNewlines(file.text));
     const text = file.text.includes('\r\n') ? plain.replaceAll('\n', '\r\n') : plain;
     const settings = parseSettings(text, file.path);
+    // From the end, so that positions in a list stay true.
+    const expected = paths.reduceRight<unknown>((data, path) => withValue(data, path, value), file.settings);
     // TOML has no trace of a section once its last table is gone.
-    const emptied = value === undefined && { [String(path[0])]: {} };
-    if (isDeepStrictEqual({ ...emptied, ...settings }, withValue(file.settings, path, value)))
-      return { ...file, text, settings };
+    const emptied = value === undefined && { [String(paths[0]?.[0])]: {} };
+    if (isDeepStrictEqual({ ...emptied, ...settings }, expected)) return { ...file, text, settings };
   } catch (error) {
     cause = error;
   }
-  throw new YusetuError('CLIENT_EDIT', `Cannot change ${path.join('.')} in ${file.path} and leave the rest as it is.`, {
+  const fields = paths.map((path) => path.join('.')).join(', ');
+  throw new YusetuError('CLIENT_EDIT', `Cannot change ${fields} in ${file.path} and leave the rest as it is.`, {
     hint: 'Nothing was written. Run the command without --write, and edit the file yourself.',
     cause,
   });

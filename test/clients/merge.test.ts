@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { YusetuError } from '../../src/base/errors.js';
 import { CLIENTS, type ClientName } from '../../src/clients/known.js';
-import { withEntry, withoutEntry } from '../../src/clients/merge.js';
+import { withEntry, withoutEntries } from '../../src/clients/merge.js';
 import { parseSettings } from '../../src/clients/settings-file.js';
 
 const file = (path: string, text: string) => ({ path, text, settings: parseSettings(text, path) });
@@ -17,7 +17,7 @@ test('JSON keeps its comments, tabs, trailing commas and CRLF', () => {
 
 test('a JSON entry goes with its own lines, and each copy of it', () => {
   const text = '{"s": {\n  "b": 0,\n  // about a\n  "a": 1,\n  "b": {\n    "token": "x" // old\n  }\n}}';
-  expect(withoutEntry(file('x.json', text), ['s', 'b']).text).toBe('{"s": {\n  // about a\n  "a": 1\n}}');
+  expect(withoutEntries(file('x.json', text), [['s', 'b']]).text).toBe('{"s": {\n  // about a\n  "a": 1\n}}');
 });
 
 test('a TOML server goes with all its tables, and the new one comes last', () => {
@@ -25,7 +25,7 @@ test('a TOML server goes with all its tables, and the new one comes last', () =>
     '# mine\nmodel = "x"\n\n[mcp_servers]\nc = { command = "c" }\n\n# about b\n[mcp_servers.b]\ncommand = "b"\n';
   const text = `${kept}\n[mcp_servers.yusetu]\nurl = "old" # stale\n\n[mcp_servers."yusetu".env]\nA = "1"\n`;
   expect(add('codex', 'config.toml', text)).toBe(`${kept}\n[mcp_servers.yusetu]\nurl = "u"\n`);
-  expect(withoutEntry(file('c.toml', kept), ['mcp_servers', 'c']).text).not.toContain('c = {');
+  expect(withoutEntries(file('c.toml', kept), [['mcp_servers', 'c']]).text).not.toContain('c = {');
 });
 
 test('YAML keeps its comments and anchors, as a map or a list', () => {
@@ -52,7 +52,7 @@ test('a syntax error gives its place and none of the text', () => {
   expect(() => file('c.toml', '[a]\nb = hunter22\n')).toThrow(/^c.toml:2:5: not valid TOML(?!.*hunter22)/);
 });
 
-test('any layout of JSON takes an entry and gives one up', () => {
+test('any layout of JSON takes an entry and gives any up', () => {
   const gap = fc.constantFrom('', ' ', '\n', '\n  ', ' // a, }\n', '/* "x": { */');
   const property = fc.property(
     fc.integer({ min: 1, max: 4 }),
@@ -62,10 +62,14 @@ test('any layout of JSON takes an entry and gives one up', () => {
     (count, pick, gaps, trailing) => {
       const members = Array.from({ length: count }, (_, index) => `~"s${index}"~:~{}~`).join(',');
       const text = `~{~"mcpServers":~{${members}${trailing ? ',~' : ''}}~}~`.replaceAll('~', () => gaps.next().value);
-      const fewer = withoutEntry(file('x.json', text), ['mcpServers', `s${pick % count}`]);
+      const gone = [0, 1, 2, 3].filter((index) => index < count && pick & (1 << index));
+      const fewer = withoutEntries(
+        file('x.json', text),
+        gone.map((index) => ['mcpServers', `s${index}`]),
+      );
       expect(
         Object.keys(parseSettings(add('cursor', 'x.json', fewer.text), 'x.json').mcpServers as object),
-      ).toHaveLength(count);
+      ).toHaveLength(count - gone.length + 1);
     },
   );
   fc.assert(property, { seed: 6, numRuns: 500 });

@@ -10,7 +10,8 @@ export interface Format {
   print(value: JsonObject): string;
   /** Adds a member that is not there, and any parents that it lacks. */
   add(text: string, path: Path, value: unknown): string;
-  remove(text: string, path: Path): string;
+  /** The paths are in the order of the file. */
+  remove(text: string, paths: Path[]): string;
 }
 
 /** It quotes nothing from the file, where the next word may be a token. */

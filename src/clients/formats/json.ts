@@ -50,17 +50,30 @@ function add(text: string, path: Path, value: unknown): string {
   }
 }
 
-function remove(text: string, path: Path): string {
+function remove(text: string, paths: Path[]): string {
   const root = parseTree(text, [], LENIENT);
-  const member = root && findNodeAtLocation(root, path)?.parent;
-  if (!member) return text;
-  const following = commaAt(text, endOf(member));
-  const rest = cut(following === undefined ? text : cut(text, following, following + 1), member.offset, endOf(member));
-  const siblings = member.parent?.children ?? [];
-  const previous = siblings[siblings.indexOf(member) - 1];
-  const leading = following === undefined && previous ? commaAt(rest, endOf(previous)) : undefined;
-  // A name can be there twice, and the copy that is ignored holds a token as well.
-  return remove(leading === undefined ? rest : cut(rest, leading, leading + 1), path);
+  const doomed = new Map<Node | undefined, Set<unknown>>();
+  for (const path of paths) {
+    const parent = root && findNodeAtLocation(root, path.slice(0, -1));
+    doomed.set(parent, (doomed.get(parent) ?? new Set()).add(path.at(-1)));
+  }
+  return [...doomed]
+    .flatMap(([parent, names]) => rangesOf(text, parent?.children ?? [], names))
+    .sort(([a], [b]) => b - a)
+    .reduce((rest, [start, end]) => cut(rest, start, end), text);
+}
+
+/** The members with these names, and their commas. A name can be there twice, and each copy may hold a token. */
+function rangesOf(text: string, members: Node[], names: Set<unknown>): [number, number][] {
+  const goes = (member: Node): boolean => names.has(member.children?.[0]?.value);
+  const gone = members.filter(goes);
+  const commas = gone.map((member) => commaAt(text, endOf(member)));
+  const lastKept = members.findLast((member) => !goes(member));
+  if (lastKept && commas.includes(undefined)) commas.push(commaAt(text, endOf(lastKept)));
+  return [
+    ...gone.map((member): [number, number] => [member.offset, endOf(member)]),
+    ...commas.filter((comma) => comma !== undefined).map((comma): [number, number] => [comma, comma + 1]),
+  ];
 }
 
 /** Where the comma is, if one comes next. */

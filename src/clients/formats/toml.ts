@@ -38,8 +38,8 @@ function add(text: string, path: Path, value: unknown): string {
 }
 
 /** A server may be spread over several tables, or be one line of its section's. */
-function remove(text: string, path: Path): string {
-  const inside = (key: Path): boolean => path.every((part, index) => key[index] === part);
+function remove(text: string, paths: Path[]): string {
+  const inside = (key: Path): boolean => paths.some((path) => path.every((part, index) => key[index] === part));
   const doomed = parseTOML(text).body[0].body.flatMap((statement): AST.TOMLNode[] => {
     if (statement.type === 'TOMLKeyValue') return inside(getStaticTOMLValue(statement.key)) ? [statement] : [];
     if (inside(statement.resolvedKey)) return [statement];

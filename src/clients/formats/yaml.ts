@@ -9,7 +9,7 @@ export const yaml: Format = {
   parse,
   print: (value) => stringify(value, { lineWidth: 0 }),
   add: (text, path, value) => editYaml(text, '', {}, [{ path, value }]),
-  remove: (text, path) => editYaml(text, '', {}, [{ path, value: undefined }]),
+  remove: (text, paths) => editYaml(text, '', {}, paths.map((path) => ({ path, value: undefined })).reverse()),
 };
 
 function parse(text: string, origin: string): unknown {

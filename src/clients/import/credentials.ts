@@ -4,7 +4,7 @@ import { escapeReferences, isReference, type Part, splitReferences } from '../..
 import { cannotImport, type Declared, type Draft } from './draft.js';
 
 /** A long run of letters and digits. Under a bland name or in a URL's path, nothing else shows that it is a key. */
-const OPAQUE = /(?<![^\s/=:?&])(?=[\w+-]{24})(?=[\w+-]*\d[A-Za-z]+\d)[\w+-]{24,}={0,2}(?![^\s/?&#])/g;
+const OPAQUE = /(?<![^\s/=:?&]|@sha256:)(?=[\w+-]{24})(?=[\w+-]*\d[A-Za-z]+\d)[\w+-]{24,}={0,2}(?![^\s/?&#])/g;
 
 const URL_KEY = 'url key';
 

@@ -21,7 +21,7 @@ export async function serverOfEntry(found: Found, root: string, draft: Draft): P
     JSON.stringify(found.entry).includes('$') ? locate(found.client.files.dotenv) : [],
   );
   const fields = new EntryFields(mapText(found.entry, (text) => translate(text, found, saved, draft)));
-  const url = fields.text(...spellings('url'));
+  const url = fields.text(...spellings('url'))?.trim();
   const source = url === undefined ? await localServer(fields, found, root, draft) : hostedServer(url, fields, draft);
   const { tools, ...settings } = commonSettings(fields, found);
   const unread = fields.unread();
@@ -88,7 +88,11 @@ function commandLine(fields: EntryFields): CommandLine {
   if (command === undefined)
     throw cannotImport('it has no command and no URL (it may be part of the client, or of an extension)');
   const forwarded = fields.texts(...spellings('forwarded')).map((name) => [name, `\${${name}}`]);
-  return { command, args, env: { ...Object.fromEntries(forwarded), ...fields.textMap(...spellings('env')) } };
+  return {
+    command: command.trim(),
+    args,
+    env: { ...Object.fromEntries(forwarded), ...fields.textMap(...spellings('env')) },
+  };
 }
 
 function isRelativePath(word: string, folder: string): boolean {

@@ -1,4 +1,4 @@
-import { codeOf } from '../../base/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { readText } from '../../base/files.js';
 import type { Project } from '../../base/project.js';
 import { type Edit, editManifest, previewEdits } from '../../manifest/edit.js';
@@ -8,10 +8,11 @@ import { parseEntry } from '../../secrets/entries.js';
 import { parseSecretsFile } from '../../secrets/file.js';
 import { ensureIdentity } from '../../secrets/identity.js';
 import { secretNamesIn } from '../../secrets/references.js';
+import type { Resolve } from '../../secrets/resolve.js';
 import { createResolver } from '../../secrets/resolver.js';
 import type { Converted } from './convert.js';
 import { cannotImport, type Declared, freeName, mapText } from './draft.js';
-import { isSameServer, SECRET_REFERENCE } from './same.js';
+import { likenessOf, SECRET_REFERENCE } from './same.js';
 
 /** A project's servers and secrets, and those that are about to join them. It never replaces one. */
 export class Roster {
@@ -19,8 +20,13 @@ export class Roster {
   readonly manifest: Manifest;
   readonly #newServers = new Map<string, Declared>();
   readonly #newSecrets = new Map<string, string | undefined>();
-  readonly #secretsText: string;
   readonly #storedSecrets: Set<string>;
+  /** Also those that are referred to and not set. */
+  readonly #secretNames: Set<string>;
+  /** In lower case: each server has a folder of pins, and some file systems ignore case. */
+  readonly #serverNames = new Set<string>();
+  readonly #byShape = new Map<string, { name: string; secrets: string[] }[]>();
+  readonly #resolve: Resolve;
 
   static async read(project: Project): Promise<Roster> {
     return new Roster(project, await readManifest(project), (await readText(project.secretsPath)) ?? '');
@@ -29,36 +35,38 @@ export class Roster {
   constructor(project: Project, manifest: Manifest, secretsText = '') {
     this.project = project;
     this.manifest = manifest;
-    this.#secretsText = secretsText;
+    this.#resolve = createResolver({ secretsText, origin: project.secretsPath });
     const entries = Object.keys(parseSecretsFile(secretsText, project.secretsPath).secrets);
     this.#storedSecrets = new Set(entries.map((entry) => parseEntry(entry).name));
+    this.#secretNames = new Set([...this.#storedSecrets, ...secretNamesIn(manifest)]);
+    for (const [name, server] of Object.entries(manifest.servers)) this.#enrol(name, server);
   }
 
   /** The name of the server that is this one already. */
-  async find(converted: Converted): Promise<string | undefined> {
-    for (const [name, server] of this.#servers()) {
-      const same = await isSameServer(server, converted, (secret) => this.#readSecret(secret)).catch((error) => {
-        if (codeOf(error) === undefined) throw error;
-        throw cannotImport(`it looks like ${name}, whose secrets cannot be read here to compare them`);
+  async find({ server, draft }: Converted): Promise<string | undefined> {
+    const { shape, secrets } = likenessOf(server);
+    // A secret that the client asks for has no value to compare.
+    const values = secrets.map((secret) => draft.secrets.get(secret));
+    for (const other of this.#byShape.get(shape) ?? []) {
+      const matches = other.secrets.map(
+        async (secret, index) => values[index] === undefined || values[index] === (await this.#readSecret(secret)),
+      );
+      const outcomes = await Promise.all(matches).catch((error: unknown) => {
+        throw cannotImport(`it looks like ${other.name}, whose secrets cannot be read here (${messageOf(error)})`);
       });
-      if (same) return name;
+      if (outcomes.every(Boolean)) return other.name;
     }
     return undefined;
   }
 
   /** Gives the server and its secrets names that are free. Throws if the manifest would not take it. */
   add({ name: wanted, server: drafted, draft }: Converted): { name: string; server: Declared } {
-    // Each server has a folder of pins, and some file systems ignore case.
-    const taken = new Set(this.#servers().map(([name]) => name.toLowerCase()));
-    const name = freeName(wanted, '-', (candidate) => taken.has(candidate.toLowerCase()));
-    const used = new Set([...this.#storedSecrets, ...this.#newSecrets.keys(), ...secretNamesIn(this.manifest)]);
+    const name = freeName(wanted, '-', (candidate) => this.#serverNames.has(candidate.toLowerCase()));
     const renamed = new Map<string, string>();
     for (const secret of secretNamesIn(drafted).filter((candidate) => draft.secrets.has(candidate))) {
-      renamed.set(
-        secret,
-        freeName(secret, '_', (candidate) => used.has(candidate)),
-      );
-      used.add(renamed.get(secret) ?? secret);
+      const final = freeName(secret, '_', (candidate) => this.#secretNames.has(candidate));
+      this.#secretNames.add(final);
+      renamed.set(secret, final);
     }
     const server = mapText(drafted, (text) =>
       text.replace(SECRET_REFERENCE, (_whole, secret: string) => `\${secret:${renamed.get(secret) ?? secret}}`),
@@ -66,6 +74,7 @@ export class Roster {
     previewEdits('version: 1\n', this.project.manifestPath, [{ path: ['servers', name], value: server }]);
     for (const [secret, final] of renamed) this.#newSecrets.set(final, draft.secrets.get(secret));
     this.#newServers.set(name, server);
+    this.#enrol(name, server);
     return { name, server };
   }
 
@@ -96,12 +105,13 @@ export class Roster {
     await editManifest(this.project, edits);
   }
 
-  #servers(): [string, Declared][] {
-    return [...Object.entries(this.manifest.servers), ...this.#newServers];
+  #enrol(name: string, server: Declared): void {
+    const { shape, secrets } = likenessOf(server);
+    this.#serverNames.add(name.toLowerCase());
+    this.#byShape.set(shape, [...(this.#byShape.get(shape) ?? []), { name, secrets }]);
   }
 
   async #readSecret(name: string): Promise<string | undefined> {
-    if (!this.#storedSecrets.has(name)) return this.#newSecrets.get(name);
-    return createResolver({ secretsText: this.#secretsText, origin: this.project.secretsPath })(`\${secret:${name}}`);
+    return this.#storedSecrets.has(name) ? this.#resolve(`\${secret:${name}}`) : this.#newSecrets.get(name);
   }
 }
