@@ -1,3 +1,11 @@
-import base from '../../vitest.config.js';
+import { defineConfig } from 'vitest/config';
 
-export default { test: { ...base.test, include: ['test/real-clients/*.check.ts'] } };
+export default defineConfig({
+  test: {
+    include: ['test/real-clients/*.check.ts'],
+    // The clients are slow to start, so the limits only catch hangs.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    expect: { poll: { timeout: 60_000 } },
+  },
+});
