@@ -1,4 +1,4 @@
-// Installs real MCP clients outside this project's dependencies, and runs test/real-clients against them in a network
+// Installs real MCP clients outside this project's dependencies, and runs real.clients.ts with them in a network
 // namespace that has only loopback, so that none of them can reach anything but the gateway under test.
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
@@ -25,7 +25,7 @@ mkdirSync(folder, { recursive: true });
 writeFileSync(join(folder, 'package.json'), JSON.stringify({ private: true, dependencies: CLIENTS }));
 run('npm', ['install', '--no-audit', '--no-fund', '--prefix', folder]);
 
-const vitest = ['node_modules/.bin/vitest', 'run', '--config', 'test/real-clients/vitest.config.js'];
+const vitest = ['node_modules/.bin/vitest', 'run', '--mode', 'clients'];
 // Some clients leave a daemon behind, which ends with the process namespace.
 const namespaces = ['--map-root-user', '--net', '--pid', '--kill-child', '--mount-proc'];
 const isolated = [...namespaces, 'sh', '-c', 'ip link set lo up && "$@"', 'sh'];

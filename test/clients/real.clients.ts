@@ -6,9 +6,9 @@ import { networkInterfaces } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { projectWithHome } from '../clients/home.js';
 import { keyHash } from '../support/clients.js';
 import { fixture, start, testProject } from '../support/project.js';
+import { projectWithHome } from './home.js';
 
 const KEY = 'the-key-of-this-check';
 const TOOL = 'box__echo';
