@@ -1,4 +1,5 @@
 import { codeOf } from '../base/errors.js';
+import { isLoopbackUrl } from '../base/loopback.js';
 import { findProject } from '../base/project.js';
 import { readLock } from '../lock/read.js';
 import type { GatewaySettings } from '../lock/schema.js';
@@ -23,7 +24,7 @@ export async function runningGateway(client: ClientName, { config, url, keyFile 
     if (url === undefined || codeOf(error) !== 'NO_PROJECT') throw error;
   });
   const address = url === undefined && settings ? gatewayUrl(settings) : endpointUrl(url ?? '');
-  const needsKey = settings?.auth !== 'none' || !/^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(address).hostname);
+  const needsKey = settings?.auth !== 'none' || !isLoopbackUrl(address);
   const file = keyFile ?? (needsKey && CLIENTS[client].environment === 'none' ? keyFileOf(client) : undefined);
   return { url: address, needsKey, yusetu: thisProgram(), keyFile: file };
 }

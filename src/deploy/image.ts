@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { YusetuError } from '../base/errors.js';
+import { isLoopbackUrl } from '../base/loopback.js';
 import { DEFAULT_IMAGES } from '../engine/image-names.js';
 import { isWithin } from '../engine/mounts/paths.js';
 import type { Lock } from '../lock/schema.js';
@@ -81,9 +82,7 @@ function notesFor(lock: Lock, { leftOut }: ProjectFiles): string[] {
     lock,
     (spec) => sourceKind(spec) === 'command' && !/^(node|npm|npx|uvx?|python3|sh|bash|\..*)$/.test(spec.command ?? ''),
   );
-  const onLoopback = serversWhere(lock, ({ url }) =>
-    /^\w+:\/\/(localhost|127\.[\d.]+|\[::1\])([:/]|$)/.test(url ?? ''),
-  );
+  const onLoopback = serversWhere(lock, ({ url = '' }) => isLoopbackUrl(url));
   const writes = serversWhere(lock, (spec) => spec.builtin === 'filesystem' && spec.with?.readOnly === false);
   const inVault = referencesOf(lock).flatMap(({ kind, name }) => (kind === 'op' ? [name] : []));
   return [

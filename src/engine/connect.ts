@@ -2,6 +2,7 @@ import { Agent } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type Dockerode from 'dockerode';
 import { codeOf, messageOf, YusetuError } from '../base/errors.js';
+import { isLoopbackUrl } from '../base/loopback.js';
 import { dial, socketPathOf } from './dial.js';
 import { chosenEndpoint, type Endpoint, usualEndpoints } from './endpoints.js';
 
@@ -21,7 +22,6 @@ export interface Engine {
 }
 
 const ANSWER_TIMEOUT_MS = 20_000;
-const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 const OR_HOST = 'Or give the server `isolation: host` to run it unconfined.';
 
 let connection: Promise<Engine> | undefined;
@@ -73,7 +73,7 @@ async function open(endpoint: Endpoint): Promise<Engine> {
     kind,
     platform: `${Os}/${Arch}`,
     socketPath,
-    local: socketPath !== undefined || LOOPBACK.includes(new URL(endpoint.address).hostname),
+    local: socketPath !== undefined || isLoopbackUrl(endpoint.address),
     rootless: Rootless ?? SecurityOptions?.includes('name=rootless') ?? false,
     agent,
   };

@@ -28,11 +28,6 @@ export function isPublicAddress(address: string): boolean {
   return isIPv6(address) && globalUnicast.check(address, 'ipv6') && !special.check(address, 'ipv6');
 }
 
-/** Takes a host as a URL spells it. */
-export function isLocalhost(hostname: string): boolean {
-  return hostname === 'localhost' || hostname === '127.0.0.1' || hostname === '[::1]';
-}
-
 function subnets(ranges: string[]): BlockList {
   const list = new BlockList();
   for (const range of ranges) {

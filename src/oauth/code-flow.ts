@@ -8,7 +8,7 @@ import {
   validateAuthorizationResponseIssuer,
 } from '@modelcontextprotocol/client';
 import { YusetuError } from '../base/errors.js';
-import { isLocalhost } from './addresses.js';
+import { isLoopback } from '../base/loopback.js';
 import { discoverAuthority, provokeChallenge } from './authority.js';
 import { type Callback, chooseClient } from './client.js';
 import { type Authority, canonicalUrl, type LoginTarget, type Terms } from './login.js';
@@ -106,6 +106,6 @@ function withOfflineAccess({ metadata }: Authority, scope: string | undefined): 
 
 /** The address is handed to the desktop, which would open a file or an application just as readily. */
 function requireWebAddress({ name, url }: LoginTarget, { protocol, hostname }: URL): void {
-  if (protocol === 'https:' || (protocol === 'http:' && isLocalhost(hostname) && url.startsWith('http:'))) return;
+  if (protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname) && url.startsWith('http:'))) return;
   throw new YusetuError('ADDRESS_REFUSED', `The login page of ${name} is not an HTTPS address.`);
 }

@@ -3,8 +3,9 @@ import { lookup as resolveHost } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
 import { EnvHttpProxyAgent, fetch } from 'undici';
 import { messageOf, YusetuError } from '../base/errors.js';
+import { isLoopback } from '../base/loopback.js';
 import { formatSize, MIB } from '../base/units.js';
-import { isLocalhost, isPublicAddress } from './addresses.js';
+import { isPublicAddress } from './addresses.js';
 
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 
@@ -44,7 +45,7 @@ export function guardedFetch(trusted: string[]): Fetch {
 }
 
 function isSameHost(a: URL, b: URL): boolean {
-  return a.hostname === b.hostname || (isLocalhost(a.hostname) && isLocalhost(b.hostname));
+  return a.hostname === b.hostname || (isLoopback(a.hostname) && isLoopback(b.hostname));
 }
 
 async function requirePublic(url: URL): Promise<void> {

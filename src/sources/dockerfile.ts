@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { relative, sep } from 'node:path';
 import type { Ignore } from '@balena/dockerignore';
 import { YusetuError } from '../base/errors.js';
+import { isLoopbackUrl } from '../base/loopback.js';
 import { own } from '../base/records.js';
 import { buildFromDockerfile } from '../engine/build-dockerfile.js';
 import { requireImage } from '../engine/images.js';
@@ -10,7 +11,7 @@ import { pinImageOnce } from './base-image.js';
 import { openServerFolder } from './detect/detect.js';
 import type { Folder } from './detect/folder.js';
 import { rewriteDockerfile } from './dockerfile-text.js';
-import { isLoopback, proxyVariables } from './mirrors/network.js';
+import { proxyVariables } from './mirrors/network.js';
 import type { Kept, ServerContext } from './source.js';
 import { outputOf } from './workshop/output.js';
 
@@ -61,7 +62,7 @@ export async function buildDockerfile(
     dockerfile,
     tag,
     proxy,
-    hostNetwork: Object.values(proxy).some(isLoopback),
+    hostNetwork: Object.values(proxy).some(isLoopbackUrl),
     signal,
   });
   await outputOf(job, {

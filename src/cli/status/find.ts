@@ -1,9 +1,9 @@
 import { codeOf, YusetuError } from '../../base/errors.js';
 import { askGateway, gatewayRoot } from '../../base/gateway-api.js';
+import { isLoopback } from '../../base/loopback.js';
 import { findProject } from '../../base/project.js';
 import { sortedEntries } from '../../base/records.js';
 import { endpointUrl, gatewayUrl } from '../../clients/address.js';
-import { isLoopback } from '../../gateway/http/guards.js';
 import { pinnedServer } from '../../gateway/signals/pinned.js';
 import type { PinnedServer } from '../../gateway/signals/report.js';
 import { type RunningGateway, readStatusFiles } from '../../gateway/signals/status-file.js';

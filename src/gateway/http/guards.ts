@@ -1,6 +1,8 @@
 // A web page can make a browser call any address, or have its own name point at this machine (DNS rebinding).
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
+import { isLoopback } from '../../base/loopback.js';
 import type { GatewaySettings } from '../../lock/schema.js';
 import { HttpError } from './respond.js';
 
@@ -12,10 +14,6 @@ const FORWARDING_HEADERS = [
   'x-real-ip',
   'via',
 ];
-
-export function isLoopback(host: string): boolean {
-  return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(host);
-}
 
 /** From this machine, and not through a proxy on it. */
 export function isLocal({ socket, headers }: IncomingMessage): boolean {

@@ -3,12 +3,13 @@ import { createServer, type IncomingMessage, type RequestListener, type Server, 
 import type { AddressInfo } from 'node:net';
 import { codeOf, messageOf, YusetuError } from '../../base/errors.js';
 import { log } from '../../base/log.js';
+import { isLoopback } from '../../base/loopback.js';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import { failure, responseJson } from '../../protocol/message.js';
 import type { Gateway } from '../gateway.js';
 import { followRemovals } from '../oauth/removals.js';
 import { OAUTH_ROUTES } from '../oauth/routes.js';
-import { Guard, isLoopback } from './guards.js';
+import { Guard } from './guards.js';
 import { HttpError, retryHeader, sendJson } from './respond.js';
 import { ROUTES } from './routes.js';
 import type { Route } from './visit.js';

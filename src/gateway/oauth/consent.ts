@@ -2,7 +2,7 @@ import { errors, type Interaction } from 'oidc-provider';
 import { keepApprovedClient } from '../../auth/token-server/adapter.js';
 import { SCOPE } from '../../auth/token-server/provider.js';
 import { log } from '../../base/log.js';
-import { isLocalhost } from '../../oauth/addresses.js';
+import { isLoopback } from '../../base/loopback.js';
 import { html, type Page, sendPage } from '../../oauth/page.js';
 import { identifyKey } from '../http/authenticate.js';
 import { HttpError } from '../http/respond.js';
@@ -42,7 +42,7 @@ function consentPage(params: Interaction['params'], clientName: string | undefin
   const publisher = URL.parse(String(params.client_id))?.host;
   const { protocol, host, hostname } = new URL(String(params.redirect_uri));
   const isWebsite = protocol === 'https:';
-  const place = isWebsite || isLocalhost(hostname) ? host : `${protocol}//${host}`;
+  const place = isWebsite || isLoopback(hostname) ? host : `${protocol}//${host}`;
   return {
     title: `Allow ${name} to use your tools?`,
     status: refusal && 403,

@@ -1,10 +1,9 @@
+import { listensOnLoopback } from '../../base/loopback.js';
 import { parseDuration } from '../../base/units.js';
 import type { Problem } from '../../base/yaml/problems.js';
 import type { GatewaySettings } from '../../lock/schema.js';
 import { unknownGroups } from './access.js';
 import { urlProblems } from './url.js';
-
-const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+$/i;
 
 export function* gatewayProblems(gateway: GatewaySettings, groupNames: Set<string>): Generator<Problem> {
   if (Number(gateway.listen.match(/:(\d+)$/)?.[1]) > 65_535) {
@@ -33,7 +32,7 @@ function* authProblems(gateway: GatewaySettings): Generator<Problem> {
     yield { path: ['sso', 'clientSecret'], cause: 'It belongs to a client.', fix: 'Add clientId.' };
   }
   if (gateway.auth !== 'none') return;
-  if (!LOOPBACK.test(gateway.listen)) {
+  if (!listensOnLoopback(gateway.listen)) {
     const cause = 'With none, the gateway may listen only on loopback.';
     yield { path: ['auth'], cause, fix: 'Use "auth: keys", or listen on 127.0.0.1.' };
   }

@@ -1,3 +1,4 @@
+import { listensOnLoopback } from '../../base/loopback.js';
 import type { FieldChange } from '../schema.js';
 import type { Judge } from './fields.js';
 import { PACKAGE_NAMES } from './packages.js';
@@ -7,7 +8,7 @@ type Rules = Record<string, (change: FieldChange) => string | false>;
 
 export const judgeGateway = judgeBy({
   auth: ({ after }) => after === 'none' && 'no key is asked for',
-  listen: ({ after }) => !/^(127\.|localhost:|\[::1\])/.test(String(after)) && 'reachable from other machines',
+  listen: ({ after }) => !listensOnLoopback(String(after)) && 'reachable from other machines',
   allowedHosts: (change) => additions(change).length > 0 && 'answers to more host names',
   allowedOrigins: (change) => additions(change).length > 0 && 'more web pages may call it',
   'tls.cert': ({ after }) => after === undefined && 'serves plain HTTP',

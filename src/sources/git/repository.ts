@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import git from 'isomorphic-git';
 import { YusetuError } from '../../base/errors.js';
-import { isLoopback } from '../mirrors/network.js';
+import { isLoopbackUrl } from '../../base/loopback.js';
 import type { ServerContext } from '../source.js';
 import { withTempFolder } from '../workshop/folders.js';
 import { transportOf } from './address.js';
@@ -16,7 +16,7 @@ export function openRemote(address: string, access: Access): Remote {
 export async function accessFor({ spec, resolve, signal }: ServerContext, address: string): Promise<Access> {
   if (spec.token === undefined || transportOf(address) === 'ssh') return { signal };
   const { origin, protocol } = new URL(address);
-  if (protocol === 'http:' && !isLoopback(address)) {
+  if (protocol === 'http:' && !isLoopbackUrl(address)) {
     throw new YusetuError('BAD_SOURCE', `The token for ${address} would cross the network in clear.`, {
       hint: 'Use its https:// address.',
     });

@@ -34,10 +34,6 @@ export async function trustingFetch(url: string, init: RequestInit): Promise<Res
   return (await fetch(url, { ...(init as object), dispatcher })) as unknown as Response;
 }
 
-export function isLoopback(url: string): boolean {
-  return URL.canParse(url) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
-}
-
 /** Keeps the credential in an address out of the output of failed steps. */
 export function rememberPassword(url: string): void {
   if (!URL.canParse(url)) return;

@@ -1,5 +1,6 @@
+import { isLoopbackUrl } from '../../base/loopback.js';
 import type { Step } from '../recipe.js';
-import { isLoopback, proxyVariables, trustedCertificates } from './network.js';
+import { proxyVariables, trustedCertificates } from './network.js';
 import { type NpmMirrors, npmMirrors, npmrc } from './npm.js';
 import { type PythonMirrors, pythonMirrors } from './python.js';
 
@@ -41,7 +42,7 @@ export async function mirrorSettings(
 /** Whether a mirror or the proxy is on this machine, where only a container on the host's network can reach it. */
 export async function usesLoopback(): Promise<boolean> {
   const [{ settings }, { index = '', extraIndexes }] = await Promise.all([npmMirrors(), pythonMirrors()]);
-  return [...Object.values({ ...settings, ...proxyVariables() }), index, ...extraIndexes].some(isLoopback);
+  return [...Object.values({ ...settings, ...proxyVariables() }), index, ...extraIndexes].some(isLoopbackUrl);
 }
 
 /** Install scripts wait for a step that has no credentials to steal, and a repository may not swap the tools. */
