@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Caller, Claims } from '../auth/caller.js';
 import { digest } from '../base/digest.js';
 import { requireCaller } from '../gateway/http/authenticate.js';
-import { baseUrlOf } from '../gateway/http/base-url.js';
+import { readCookie, setCookie } from '../gateway/http/cookies.js';
 import type { Visit } from '../gateway/http/visit.js';
 import { sharedRecords } from '../store/shared-records.js';
 import { stateKey } from '../store/state-key.js';
@@ -26,20 +26,20 @@ export function startSession(visit: Visit, { claims, credential, id }: Caller): 
   const until = Date.now() + lifetimeMs;
   const session: Session = claims ? { until, claims: { ...claims, exp: until / 1000 } } : { until, credential, id };
   const token = randomBytes(24).toString('base64url');
-  setCookie(visit, visit.gateway.signer.seal(session, ['dashboard', token]), lifetimeMs);
+  keepInBrowser(visit, visit.gateway.signer.seal(session, ['dashboard', token]), lifetimeMs);
   return token;
 }
 
 export async function endSession(visit: Visit): Promise<void> {
-  setCookie(visit, '', 0);
+  keepInBrowser(visit, '', 0);
   await (await sharedRecords(visit.gateway.project, 'signed-out')).set(digest(tokenOf(visit)), '', KEY_SESSION_MS);
 }
 
 /** Who is signed in, if anyone. */
 export async function viewerOf(visit: Visit): Promise<Caller | undefined> {
-  const { gateway, request } = visit;
+  const { gateway } = visit;
   if (gateway.lock.gateway.auth === 'none') return requireCaller(visit);
-  const cookie = request.headers.cookie?.match(`(?:^|; *)${cookieName(visit)}=([\\w.-]+)`)?.[1];
+  const cookie = readCookie(visit, cookieName(visit));
   const session = cookie && gateway.signer.open<Session>(cookie, ['dashboard', tokenOf(visit)]);
   if (!session || Date.now() > session.until || (await wasEnded(visit))) return undefined;
   if ('claims' in session) return gateway.authenticator.withClaims(session.claims);
@@ -59,17 +59,11 @@ function tokenOf({ request }: Visit): string {
   return String(request.headers[TOKEN_HEADER]);
 }
 
-function setCookie(visit: Visit, value: string, lifetimeMs: number): void {
-  const attributes = `Path=/; Max-Age=${lifetimeMs / 1000}; HttpOnly; SameSite=Strict${isSecure(visit) ? '; Secure' : ''}`;
-  visit.response.appendHeader('set-cookie', `${cookieName(visit)}=${value}; ${attributes}`);
+function keepInBrowser(visit: Visit, value: string, lifetimeMs: number): void {
+  setCookie(visit, { name: cookieName(visit), value, lifetimeMs, sameSite: 'Strict' });
 }
 
 /** Replicas agree on the name, and two gateways on one host do not. */
-function cookieName(visit: Visit): string {
-  const suffix = stateKey(visit.gateway.project, 'cookie name').toString('hex', 0, 4);
-  return `${isSecure(visit) ? '__Host-' : ''}yusetu_session_${suffix}`;
-}
-
-function isSecure(visit: Visit): boolean {
-  return baseUrlOf(visit).startsWith('https:');
+function cookieName({ gateway }: Visit): string {
+  return `session_${stateKey(gateway.project, 'cookie name').toString('hex', 0, 4)}`;
 }
