@@ -4,7 +4,7 @@ import type { Project } from '../base/project.js';
 import { parseDuration } from '../base/units.js';
 import { hasSharedDatabase } from '../store/database.js';
 import { sharedRecords } from '../store/shared-records.js';
-import { type Tally, Windows } from './windows.js';
+import { Allowances, type Rate, spend, type Usage } from './allowance.js';
 
 /** After a failure the database is left alone for this long, so that calls do not each wait for it. */
 const DATABASE_REST_MS = 10_000;
@@ -13,7 +13,7 @@ const DATABASE_REST_MS = 10_000;
 export class RateLimiter {
   readonly #project: Project;
   readonly #isShared = hasSharedDatabase();
-  readonly #local = new Windows();
+  readonly #local = new Allowances();
   #restUntil = 0;
 
   constructor(project: Project) {
@@ -22,27 +22,34 @@ export class RateLimiter {
 
   /** Counts one call. Gives 0 if it may go ahead, and otherwise the milliseconds until one may. */
   admit(callerId: string, rateLimit: string): number | Promise<number> {
-    const { calls, periodMs } = parseRate(rateLimit);
+    const rate = parseRate(rateLimit);
     const name = `${rateLimit} ${callerId}`;
-    const wait = ({ count, remainingMs }: Tally): number => (count <= calls ? 0 : Math.max(1, Math.ceil(remainingMs)));
-    const here = this.#local.add(name, periodMs);
-    if (!this.#isShared || Date.now() < this.#restUntil) return wait(here);
-    return this.#addShared(name, periodMs).then((everywhere) => wait(everywhere ?? here));
+    if (!this.#isShared || Date.now() < this.#restUntil) return this.#local.spend(name, rate);
+    return this.#spendShared(name, rate);
   }
 
-  async #addShared(name: string, periodMs: number): Promise<Tally | undefined> {
+  async #spendShared(name: string, rate: Rate): Promise<number> {
+    let waitMs = 0;
+    const change = (stored: string | undefined, now: number): string => {
+      const usage: Usage = JSON.parse(stored ?? '[]');
+      waitMs = spend(usage, rate, now);
+      return JSON.stringify(usage);
+    };
     try {
-      return await (await sharedRecords(this.#project, 'rates')).add(name, 1, periodMs);
+      await (await sharedRecords(this.#project, 'rates')).update(name, change, rate.periodMs);
+      // Should the database go away, this replica knows what it has let through itself.
+      if (waitMs === 0) this.#local.spend(name, rate);
+      return waitMs;
     } catch (error) {
       if (Date.now() >= this.#restUntil) log.warn(`Rate limits hold for each replica alone for now: ${explain(error)}`);
       this.#restUntil = Date.now() + DATABASE_REST_MS;
-      return undefined;
+      return this.#local.spend(name, rate);
     }
   }
 }
 
 /** Takes what the schema allows: `100/m`, `5/10s`, `1000/day`. */
-function parseRate(rateLimit: string): { calls: number; periodMs: number } {
+function parseRate(rateLimit: string): Rate {
   const [, calls, times, unit] = /^(\d+)\/(\d*)(\w)/.exec(rateLimit) ?? [];
-  return { calls: Number(calls), periodMs: parseDuration(`${times || 1}${unit}`) };
+  return { events: Number(calls), periodMs: parseDuration(`${times || 1}${unit}`) };
 }

@@ -9,6 +9,12 @@ const SWEEP_EVERY_MS = 60_000;
 const LEASE_MS = 15_000;
 const LEASE_POLL_MS = 50;
 
+interface HeldRow {
+  value: string;
+  expires: number;
+  now: number;
+}
+
 const swept = new WeakMap<Connection, number>();
 
 /** Named texts that all processes and replicas share. Each change is atomic, and an expired record does not exist. */
@@ -20,6 +26,7 @@ export class Records {
   readonly #named: string;
   /** Stores `$3` under `$2` for `$4` milliseconds. What happens to a record that is there must follow. */
   readonly #upsert: string;
+  readonly #overwrite: string;
 
   constructor(connection: Connection, space: string) {
     this.#connection = connection;
@@ -28,6 +35,7 @@ export class Records {
     this.#named = `space = $1 AND name = $2 AND expires > ${this.#now}`;
     this.#upsert = `INSERT INTO yusetu_records AS old VALUES ($1, $2, $3, ${this.#now} + $4)
       ON CONFLICT (space, name) DO UPDATE`;
+    this.#overwrite = `${this.#upsert} SET value = excluded.value, expires = excluded.expires`;
   }
 
   async get(name: string): Promise<string | undefined> {
@@ -44,8 +52,7 @@ export class Records {
   }
 
   async set(name: string, value: string, lifetimeMs = FOREVER_MS): Promise<void> {
-    const sql = `${this.#upsert} SET value = excluded.value, expires = excluded.expires`;
-    await this.#change(sql, name, value, Math.ceil(lifetimeMs));
+    await this.#change(this.#overwrite, name, value, Math.ceil(lifetimeMs));
   }
 
   /** Removes a record and returns its value. Of several callers, one gets it. */
@@ -56,8 +63,7 @@ export class Records {
 
   /** Sets a record only if it holds `expected`, or if it is absent where that is `undefined`. Says whether it did. */
   async swap(name: string, expected: string | undefined, value: string, lifetimeMs = FOREVER_MS): Promise<boolean> {
-    const create = `${this.#upsert} SET value = excluded.value, expires = excluded.expires
-      WHERE old.expires <= ${this.#now} RETURNING name`;
+    const create = `${this.#overwrite} WHERE old.expires <= ${this.#now} RETURNING name`;
     const replace = `UPDATE yusetu_records SET value = $3, expires = ${this.#now} + $4
       WHERE ${this.#named} AND value = $5 RETURNING name`;
     const changed = await (expected === undefined
@@ -66,16 +72,20 @@ export class Records {
     return changed !== undefined;
   }
 
-  /** Adds to a counter, which starts again from zero `lifetimeMs` after it was first added to. */
-  async add(name: string, amount: number, lifetimeMs = FOREVER_MS): Promise<{ count: number; remainingMs: number }> {
-    const live = `old.expires > ${this.#now}`;
-    const sum = 'CAST(CAST(old.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)';
-    const sql = `${this.#upsert} SET
-        value = CASE WHEN ${live} THEN ${sum} ELSE excluded.value END,
-        expires = CASE WHEN ${live} THEN old.expires ELSE excluded.expires END
-      RETURNING value, expires - ${this.#now} AS remaining`;
-    const row = await this.#change<{ value: string; remaining: number }>(sql, name, `${amount}`, Math.ceil(lifetimeMs));
-    return { count: Number(row?.value), remainingMs: Number(row?.remaining) };
+  /** Replaces a record by what `change` makes of it and of the database's time. No other change comes between. */
+  async update(
+    name: string,
+    change: (value: string | undefined, now: number) => string,
+    lifetimeMs = FOREVER_MS,
+  ): Promise<void> {
+    await this.#sweep();
+    await this.#connection.write(async (query) => {
+      // Unlike a SELECT, this locks the row, and also one that was not there.
+      const hold = `${this.#upsert} SET value = old.value RETURNING value, expires, ${this.#now} AS now`;
+      const [held] = (await query(hold, [this.#space, name, '', -FOREVER_MS])) as [HeldRow];
+      const value = change(held.expires > held.now ? held.value : undefined, held.now);
+      await query(this.#overwrite, [this.#space, name, value, Math.ceil(lifetimeMs)]);
+    });
   }
 
   /** Runs `work` while nobody else holds the lease of this name. The lease of a process that died lapses by itself. */

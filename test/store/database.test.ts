@@ -18,6 +18,8 @@ async function twoViews() {
   return [databases[0].records('test'), databases[1].records('test'), databases[0].records('other')] as const;
 }
 
+const mark = (marks = '') => `${marks}x`;
+
 describeEachDatabase(() => {
   test('records are shared, keep to their space, and can be taken once', async () => {
     const [a, b, other] = await twoViews();
@@ -43,14 +45,14 @@ describeEachDatabase(() => {
     expect((await race(await a.get('token'))).sort()).toEqual([false, true]);
   });
 
-  test('a counter misses no addition, and starts again when it expires', async () => {
+  test('updates miss none of one another, and start afresh once the record has expired', async () => {
     const [a, b] = await twoViews();
-    const added = await Promise.all(Array.from({ length: 40 }, (_, i) => (i % 2 ? a : b).add('calls', 2, 600_000)));
-    expect(new Set(added.map(({ count }) => count)).size).toBe(40);
-    expect(await a.get('calls')).toBe('80');
-    await a.add('brief', 5, 20);
+    await Promise.all(Array.from({ length: 40 }, (_, i) => (i % 2 ? a : b).update('marks', mark)));
+    expect(await a.get('marks')).toHaveLength(40);
+    await a.update('brief', mark, 20);
     await expect.poll(() => b.get('brief')).toBeUndefined();
-    expect(await b.add('brief', 1, 60_000)).toEqual({ count: 1, remainingMs: expect.closeTo(60_000, -4) });
+    await b.update('brief', (value, now) => JSON.stringify({ value, now }));
+    expect(JSON.parse((await a.get('brief'))!)).toEqual({ now: expect.closeTo(Date.now(), -5) });
   });
 
   test('a lease has one holder at a time, and is released when the work fails', async () => {
@@ -71,10 +73,10 @@ describeEachDatabase(() => {
     const project = emptyProject();
     const script = `
       const { withDatabase } = await import(${JSON.stringify(pathToFileURL(join(REPO, 'dist/store/database.js')))});
-      await withDatabase(${JSON.stringify(project)}, (database) => database.records('test').add('opened', 1));`;
+      await withDatabase(${JSON.stringify(project)}, (database) => database.records('test').update('opened', ${mark}));`;
     const runs = Array.from({ length: 4 }, () => start(process.execPath, ['--input-type=module', '-e', script]).done);
     expect((await Promise.all(runs)).map(({ stderr }) => stderr)).toEqual(['', '', '', '']);
-    expect(await withDatabase(project, (database) => database.records('test').get('opened'))).toBe('4');
+    expect(await withDatabase(project, (database) => database.records('test').get('opened'))).toHaveLength(4);
   });
 
   test('a database from a newer version is refused by name', async () => {
@@ -91,9 +93,9 @@ test.skipIf(process.platform === 'win32')('only its owner can read the SQLite fi
 
 test('more connections than libsql has threads can wait for one another', async () => {
   const project = emptyProject();
-  const add = () => withDatabase(project, (database) => database.records('test').add('opened', 1));
+  const add = () => withDatabase(project, (database) => database.records('test').update('opened', mark));
   const added = await Promise.all(Array.from({ length: availableParallelism() + 2 }, add));
-  expect(Math.max(...added.map(({ count }) => count))).toBe(added.length);
+  expect(await withDatabase(project, (database) => database.records('test').get('opened'))).toHaveLength(added.length);
 });
 
 test('a damaged file is named', async () => {

@@ -1,4 +1,4 @@
-import { Windows } from '../../auth/windows.js';
+import { Allowances } from '../../auth/allowance.js';
 import { log } from '../../base/log.js';
 import type { Visit } from './visit.js';
 
@@ -9,12 +9,14 @@ const MINUTE_MS = 60_000;
  * the limit, and then the seconds until it is again.
  */
 export function throttle(what: string, perMinute: number): (visit: Visit) => number {
-  const windows = new Windows();
+  const [attempts, warnings] = [new Allowances(), new Allowances()];
   return (visit) => {
     const address = addressOf(visit);
-    const { count, remainingMs } = windows.add(address, MINUTE_MS);
-    if (count === perMinute + 1) log.warn(`More than ${perMinute} ${what} in a minute.`, { from: address });
-    return count > perMinute ? Math.ceil(remainingMs / 1000) : 0;
+    const waitMs = attempts.spend(address, { events: perMinute, periodMs: MINUTE_MS });
+    if (waitMs > 0 && warnings.spend(address, { events: 1, periodMs: MINUTE_MS }) === 0) {
+      log.warn(`More than ${perMinute} ${what} in a minute.`, { from: address });
+    }
+    return Math.ceil(waitMs / 1000);
   };
 }
 
