@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Sqlite from 'libsql/promise';
+import type Libsql from 'libsql/promise';
 import { codeOf } from '../base/errors.js';
 import type { Connection, Dialect, Query, Value } from './connection.js';
 
@@ -22,6 +23,8 @@ interface Statement {
  * the event loop, and no worker is needed.
  */
 export async function connectSqlite(path: string): Promise<Connection> {
+  // If this were imported and its addon could not load, Node 20 would end the process even where that is caught.
+  const Sqlite: typeof Libsql = createRequire(import.meta.url)('libsql/promise');
   if (!existsSync(path)) writeFileSync(path, '', { flag: 'a', mode: 0o600 });
   const sqlite = new Sqlite(path, { timeout: 0 });
   await whenUnlocked(() => sqlite.exec('PRAGMA journal_mode = WAL'));

@@ -126,6 +126,16 @@ test('with its database away, calls go on and the dashboard says so', async () =
   await gateway.stop('SIGKILL');
 });
 
+test("where SQLite's addon cannot load, calls go on and their records are kept for later", async () => {
+  const project = await operatedProject();
+  const gateway = await project.serve([], { env: { NODE_OPTIONS: '--no-addons' } });
+  await call(gateway.url, KEYS.ann, 'notes__echo');
+  await gateway.shows(/Audit records wait in memory/);
+  expect((await call(gateway.url, KEYS.ann, 'notes__echo')).result).toBeDefined();
+  await gateway.stop();
+  expect(await gateway.done).toMatchObject({ code: 0, stderr: expect.stringContaining('2 audit records wait in') });
+});
+
 describeWith({ postgres }, 'two replicas', () => {
   test('share sessions, signing out and calls', async () => {
     const project = await operatedProject();
