@@ -1,5 +1,11 @@
 import { readFile } from 'node:fs/promises';
+import type { LookupFunction } from 'node:net';
 import type { Dispatcher } from 'undici';
+
+interface PoolOptions {
+  lookup?: LookupFunction;
+  pipelining?: number;
+}
 
 let shared: Promise<Dispatcher> | undefined;
 
@@ -15,13 +21,14 @@ export async function outboundFetch(url: string | URL, init: RequestInit = {}): 
   return (await fetch(url, { ...(init as object), dispatcher })) as unknown as Response;
 }
 
-async function createDispatcher(): Promise<Dispatcher> {
+/** A pool with the same proxy and CA settings, for requests that need more of their own. */
+export async function createDispatcher({ lookup, pipelining }: PoolOptions = {}): Promise<Dispatcher> {
   const { Agent, EnvHttpProxyAgent } = await import('undici');
   const { env } = process;
-  const connect = { ca: await trustedCertificates() };
+  const options = { pipelining, connect: { ca: await trustedCertificates(), lookup } };
   const hasProxy = env.http_proxy || env.HTTP_PROXY || env.https_proxy || env.HTTPS_PROXY;
   // The proxy agent reads the environment again for each request. Many proxies tunnel to port 443 only.
-  return hasProxy ? new EnvHttpProxyAgent({ connect, proxyTunnel: false }) : new Agent({ connect });
+  return hasProxy ? new EnvHttpProxyAgent({ ...options, proxyTunnel: false }) : new Agent(options);
 }
 
 /** Node reads `NODE_EXTRA_CA_CERTS` by itself, but not `SSL_CERT_FILE`, which most other programs go by. */

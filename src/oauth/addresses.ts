@@ -1,4 +1,5 @@
 import { BlockList, isIPv4, isIPv6 } from 'node:net';
+import { isLoopback } from '../base/loopback.js';
 
 /** What IANA's special-purpose registries do not mark as reachable from the whole internet. */
 const SPECIAL_IPV4 = [
@@ -26,6 +27,15 @@ const globalUnicast = subnets(['2000::/3']);
 export function isPublicAddress(address: string): boolean {
   if (isIPv4(address)) return !special.check(address, 'ipv4');
   return isIPv6(address) && globalUnicast.check(address, 'ipv6') && !special.check(address, 'ipv6');
+}
+
+/**
+ * Whether a URL in the manifest lets a server or client send the gateway to `url`: its own origin, and for a server that
+ * is being developed on this machine also the other ports there, where its authorization server usually is.
+ */
+export function vouchesFor(named: URL, url: URL): boolean {
+  if (url.protocol !== named.protocol && url.protocol !== 'https:') return false;
+  return url.host === named.host || (isLoopback(named.hostname) && isLoopback(url.hostname));
 }
 
 function subnets(ranges: string[]): BlockList {

@@ -1,34 +1,31 @@
 import { type LookupAddress, lookup } from 'node:dns';
 import { lookup as resolveHost } from 'node:dns/promises';
 import type { LookupFunction } from 'node:net';
-import { EnvHttpProxyAgent, fetch } from 'undici';
+import { type Dispatcher, fetch } from 'undici';
 import { messageOf, YusetuError } from '../base/errors.js';
-import { isLoopback } from '../base/loopback.js';
+import { createDispatcher } from '../base/outbound.js';
 import { formatSize, MIB } from '../base/units.js';
-import { isPublicAddress } from './addresses.js';
+import { isPublicAddress, vouchesFor } from './addresses.js';
 
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 
 const TIMEOUT_MS = 10_000;
 const MAX_BODY_BYTES = MIB;
 
-// These requests are rare and often must not be repeated, so none risks a kept connection that the other side has closed.
-const anywhere = new EnvHttpProxyAgent({ pipelining: 0 });
-const publicOnly = new EnvHttpProxyAgent({ pipelining: 0, connect: { lookup: lookUpPublic } });
+let anywhere: Promise<Dispatcher> | undefined;
+let publicOnly: Promise<Dispatcher> | undefined;
 
 /**
- * `fetch` for addresses that a server or client supplied. It reaches public HTTPS hosts, and the hosts of the `trusted`
+ * `fetch` for addresses that a server or client supplied. It reaches public HTTPS hosts, and the origins of the `trusted`
  * URLs, which come from the manifest. It follows no redirect.
  */
 export function guardedFetch(trusted: string[]): Fetch {
   const named = trusted.map((url) => new URL(url));
   return async (input, init = {}) => {
     const url = new URL(input);
-    const isTrusted = named.some(
-      (other) => isSameHost(url, other) && ['https:', other.protocol].includes(url.protocol),
-    );
+    const isTrusted = named.some((other) => vouchesFor(other, url));
     if (!isTrusted) await requirePublic(url);
-    const dispatcher = isTrusted ? anywhere : publicOnly;
+    const dispatcher = await dispatcherFor(isTrusted);
     try {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       const response = await fetch(url, { ...(init as object), redirect: 'manual', signal, dispatcher });
@@ -44,8 +41,14 @@ export function guardedFetch(trusted: string[]): Fetch {
   };
 }
 
-function isSameHost(a: URL, b: URL): boolean {
-  return a.hostname === b.hostname || (isLoopback(a.hostname) && isLoopback(b.hostname));
+/** These requests are rare and often must not be repeated, so none risks a kept connection that has been closed. */
+function dispatcherFor(isTrusted: boolean): Promise<Dispatcher> {
+  if (isTrusted) {
+    anywhere ??= createDispatcher({ pipelining: 0 });
+    return anywhere;
+  }
+  publicOnly ??= createDispatcher({ pipelining: 0, lookup: lookUpPublic });
+  return publicOnly;
 }
 
 async function requirePublic(url: URL): Promise<void> {

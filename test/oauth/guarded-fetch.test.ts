@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isPublicAddress } from '../../src/oauth/addresses.js';
+import { isPublicAddress, vouchesFor } from '../../src/oauth/addresses.js';
 import { parseChallenge } from '../../src/oauth/authority.js';
 import { guardedFetch } from '../../src/oauth/guarded-fetch.js';
 import { html } from '../../src/oauth/page.js';
@@ -46,6 +46,17 @@ test('reaches a private host only where the manifest names it', async () => {
   }
   await expect(guardedFetch([`https://127.0.0.1:${port}`])(origin)).rejects.toThrow('is not an HTTPS address');
   expect(await (await guardedFetch([origin])(origin)).text()).toBe('1');
+});
+
+test.each([
+  ['https://mcp.test/mcp', 'https://mcp.test/token', true],
+  ['http://mcp.test/mcp', 'https://mcp.test/token', true],
+  ['https://mcp.test/mcp', 'https://mcp.test:8443/', false],
+  ['http://mcp.test:3000/mcp', 'http://mcp.test:3001/', false],
+  ['https://mcp.test/mcp', 'http://mcp.test/', false],
+  ['http://localhost:3000/mcp', 'http://127.0.0.1:3001/', true],
+])('%s in the manifest vouches for %s: %s', (named, url, expected) => {
+  expect(vouchesFor(new URL(named), new URL(url))).toBe(expected);
 });
 
 test('follows no redirect, and reads no endless answer', async () => {

@@ -9,11 +9,7 @@ vi.mock('node:dns/promises', () => ({ lookup: async () => [] }));
 
 test('the address that is connected to is the one that is judged', async () => {
   let connections = 0;
-  const origin = await listen(
-    () => {},
-    '127.0.0.1',
-    () => void connections++,
-  );
+  const origin = await listen(() => {}, { onConnection: () => void connections++ });
   const url = origin.replace('http://127.0.0.1', 'https://localhost');
   await expect(guardedFetch([])(url)).rejects.toThrow('localhost is on a private network');
   expect(connections).toBe(0);

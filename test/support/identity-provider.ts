@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server, type ServerResponse } from 'node:http';
+import { createServer as createTlsServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { decodeJwt, SignJWT } from 'jose';
@@ -15,11 +16,14 @@ afterAll(() => {
 });
 
 /** Serves on a free loopback port until the test file ends. */
-export async function listen(handler: RequestListener, host = '127.0.0.1', onConnection = () => {}) {
-  const server = createServer(handler).on('connection', onConnection).listen(0, host);
-  servers.push(server);
+export async function listen(
+  handler: RequestListener,
+  { tls, onConnection = () => {} }: { tls?: ServerOptions; onConnection?: () => void } = {},
+) {
+  const server = tls ? createTlsServer(tls, handler) : createServer(handler);
+  servers.push(server.on('connection', onConnection).listen(0, '127.0.0.1'));
   await once(server, 'listening');
-  return `http://${host}:${(server.address() as AddressInfo).port}`;
+  return `${tls ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 /** A real OpenID Connect provider, at which whoever is named in `account` is logged in without being asked. */
