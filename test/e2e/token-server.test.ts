@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
-import { request as forward } from 'node:http';
 import { auth } from '@modelcontextprotocol/client';
 import { beforeAll, expect, test } from 'vitest';
 import { chromium, newTab } from '../support/browser.js';
 import { listen } from '../support/identity-provider.js';
 import { oauthClient } from '../support/oauth-client.js';
+import { pathProxy } from '../support/path-proxy.js';
 import { call, echoServer, keyOf, keysFor, textOf } from '../support/people.js';
 import { describeWith } from '../support/programs.js';
 import { testProject } from '../support/project.js';
@@ -15,18 +15,11 @@ const project = testProject();
 /** Two gateways take turns behind a proxy, under a path. */
 let base: string;
 let callback: string;
+let gateways: Awaited<ReturnType<typeof project.serve>>[];
 
 beforeAll(async () => {
-  const replicas: string[] = [];
-  const proxy = await listen((request, response) => {
-    if (!request.url!.startsWith('/tools/')) return void response.writeHead(404).end();
-    const { method, headers } = request;
-    const onward = forward(replicas.reverse()[0] + request.url!.slice('/tools'.length), { method, headers }, (answer) =>
-      answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
-    );
-    request.pipe(onward).on('error', () => response.destroy());
-  });
-  base = `${proxy}/tools`;
+  const proxy = await pathProxy();
+  base = proxy.base;
   callback = `${await listen((_request, response) => response.end('Back in the application'))}/callback`;
   project.setManifest({
     gateway: { oauthServer: true, publicUrl: base },
@@ -35,7 +28,8 @@ beforeAll(async () => {
     keys: keysFor({ ann: { groups: ['readers'] }, bob: {}, eve: {} }),
   });
   await project.ok(['apply', '--yes']);
-  for (const { url } of await Promise.all([project.serve(), project.serve()])) replicas.push(url);
+  gateways = await Promise.all([project.serve(['--json-logs']), project.serve(['--json-logs'])]);
+  proxy.replicas.push(...gateways.map(({ url }) => url));
 });
 
 async function post(path: string, body: Record<string, string>) {
@@ -177,15 +171,17 @@ test('refuses what OAuth 2.1 rules out', async () => {
 
 test("a client's addresses are not fetched from the gateway's own network", async () => {
   let connections = 0;
-  const neighbour = await listen(
-    () => {},
-    '127.0.0.1',
-    () => connections++,
-  );
+  const neighbour = await listen(() => {}, { onConnection: () => connections++ });
   const address = `${neighbour.replace('http:', 'https:')}/client.json`;
   for (const client_id of [address, address.replace('127.0.0.1', 'localhost')]) {
     expect((await consent(authorizationUrl({ client_id }), keyOf('bob'))).page).toContain('document fetch failed');
   }
   await register({ sector_identifier_uri: address, jwks_uri: address });
   expect(connections).toBe(0);
+});
+
+test('the library writes nothing of its own into the log', async () => {
+  await Promise.all([register(), register()]);
+  const lines = gateways.flatMap(({ output }) => (output.stdout + output.stderr).trim().split('\n'));
+  expect(lines.filter((line) => !line.startsWith('{'))).toEqual([]);
 });

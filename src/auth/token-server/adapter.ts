@@ -1,5 +1,6 @@
-import { type Adapter, type AdapterPayload, errors } from 'oidc-provider';
+import type { Adapter, AdapterPayload } from 'oidc-provider';
 import type { Project } from '../../base/project.js';
+import { errors } from './library.js';
 import { createItem, deleteItem, readItem, writeItem } from './storage.js';
 
 const DAY_SECONDS = 86_400;

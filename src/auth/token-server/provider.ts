@@ -1,5 +1,5 @@
 import { generateKeyPairSync, type JsonWebKey } from 'node:crypto';
-import Provider, { type Configuration, errors } from 'oidc-provider';
+import type { Configuration, Provider as TokenServer } from 'oidc-provider';
 import { explain } from '../../base/errors.js';
 import { log } from '../../base/log.js';
 import type { Project } from '../../base/project.js';
@@ -7,6 +7,7 @@ import { guardedFetch } from '../../oauth/guarded-fetch.js';
 import { problemPage, renderPage } from '../../oauth/page.js';
 import { stateKey } from '../../store/state-key.js';
 import { storeAdapter } from './adapter.js';
+import { errors, Provider } from './library.js';
 
 /** The only scope. What a token may do is decided by its key's groups. */
 export const SCOPE = 'mcp';
@@ -25,7 +26,7 @@ export interface ProviderOptions {
 }
 
 /** An OAuth 2.1 server: the authorization code flow with PKCE, rotating refresh tokens, and nothing else. */
-export function createProvider({ project, base, hasKey }: ProviderOptions): Provider {
+export function createProvider({ project, base, hasKey }: ProviderOptions): TokenServer {
   const fetchPublic = guardedFetch([]);
   const provider = new Provider(base, {
     adapter: (model) => storeAdapter(project, model),

@@ -1,5 +1,6 @@
-import { errors, type Interaction } from 'oidc-provider';
+import type { Interaction } from 'oidc-provider';
 import { keepApprovedClient } from '../../auth/token-server/adapter.js';
+import { errors } from '../../auth/token-server/library.js';
 import { SCOPE } from '../../auth/token-server/provider.js';
 import { log } from '../../base/log.js';
 import { isLoopback } from '../../base/loopback.js';
