@@ -18,6 +18,11 @@ export function isTokenShaped({ sso, oauthServer }: GatewaySettings, text: strin
   return sso ? JWT.test(text) : oauthServer === true && OPAQUE_TOKEN.test(text);
 }
 
+/** What clients are told to ask for. Whether they get a refresh token is between them and the provider. */
+export function advertisedScopes(sso: GatewaySettings['sso']): string[] | undefined {
+  return sso?.scopes?.filter((scope) => scope !== 'offline_access');
+}
+
 /** Rejects where the identity provider or the database cannot be asked. */
 export async function checkToken(project: Project, { sso }: GatewaySettings, token: string): Promise<Verdict> {
   if (sso) {

@@ -9,6 +9,7 @@ import { findLeftovers, saveLeftovers, storeLeftovers } from './audit/leftovers.
 import { maskBody } from './audit/mask.js';
 import type { AuditRecord } from './audit/record.js';
 import { Spool } from './audit/spool.js';
+import { Strangers } from './audit/strangers.js';
 import { pruneSome, writeBatch } from './audit/write.js';
 import { type Database, openDatabase } from './database.js';
 
@@ -37,6 +38,7 @@ export class AuditLog {
   readonly #project: Project;
   readonly #id = randomUUID();
   readonly #spool = new Spool();
+  readonly #strangers = new Strangers((entry) => this.#keep(entry));
   readonly #hourly = setInterval(() => this.#schedule(0), UPKEEP_EVERY_MS).unref();
   #database: Database | undefined;
   /** Set from when a flush is due until it has ended. */
@@ -58,10 +60,8 @@ export class AuditLog {
 
   /** Never waits and never throws. */
   record(entry: AuditRecord): void {
-    const args = this.settings.arguments && entry.arguments !== undefined ? maskBody(entry.arguments) : undefined;
-    const result = this.settings.results && entry.result !== undefined ? maskBody(entry.result) : undefined;
-    this.#spool.add(entry, args, result);
-    this.#schedule(FLUSH_AFTER_MS);
+    if (entry.outcome === 'unauthorized') this.#strangers.add(entry);
+    else this.#keep(entry);
   }
 
   health(): AuditHealth {
@@ -71,6 +71,7 @@ export class AuditLog {
   /** Writes all that is waiting: to the database or, if that is away or slow, to a file for the next start. */
   async close(): Promise<void> {
     this.#closed = true;
+    this.#strangers.endPeriod();
     clearInterval(this.#hourly);
     clearTimeout(this.#timer);
     const patience = new AbortController();
@@ -82,6 +83,13 @@ export class AuditLog {
       (path) => log.warn(`${waiting} audit records wait in ${path} for the next start.`),
       (error: unknown) => log.error(`${waiting} audit records are lost: ${explain(error)}`),
     );
+  }
+
+  #keep(entry: AuditRecord): void {
+    const args = this.settings.arguments && entry.arguments !== undefined ? maskBody(entry.arguments) : undefined;
+    const result = this.settings.results && entry.result !== undefined ? maskBody(entry.result) : undefined;
+    this.#spool.add(entry, args, result);
+    this.#schedule(FLUSH_AFTER_MS);
   }
 
   async #drain(): Promise<void> {

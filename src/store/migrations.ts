@@ -13,13 +13,14 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       tool TEXT NOT NULL, method TEXT NOT NULL, outcome TEXT NOT NULL, lock TEXT NOT NULL)`,
     `CREATE TABLE yusetu_audit_calls (
       id ${serial}, time BIGINT NOT NULL, kind BIGINT NOT NULL, micros BIGINT NOT NULL,
-      request_bytes BIGINT NOT NULL, result_bytes BIGINT NOT NULL, arguments TEXT, result TEXT)`,
+      request_bytes BIGINT NOT NULL, result_bytes BIGINT NOT NULL, arguments TEXT, result TEXT,
+      count INTEGER NOT NULL)`,
     'CREATE INDEX yusetu_audit_calls_time ON yusetu_audit_calls (time)',
     `CREATE TABLE yusetu_audit_writers (
       id TEXT PRIMARY KEY, batch BIGINT NOT NULL, lost BIGINT NOT NULL, time BIGINT NOT NULL)`,
     `CREATE VIEW yusetu_audit AS
       SELECT c.id, time, key, owner, server, tool, method, outcome, micros, request_bytes, result_bytes, lock,
-        arguments, result
+        arguments, result, count
       FROM yusetu_audit_calls c JOIN yusetu_audit_kinds k ON k.id = c.kind`,
   ],
 ];

@@ -36,11 +36,11 @@ describeEachDatabase(() => {
         '2030-01-31 12:00:00  laptop  ada    notes   read  ok       1.5 ms  100 B  2 KiB\n',
     );
     expect(await rows()).toEqual([
-      auditRecord({ time: '2030-01-31T12:00:00.000Z' as never, lock: 'sha256:abc', arguments: '{"a":1}' }),
+      auditRecord({ time: '2030-01-31T12:00:00.000Z' as never, lock: 'sha256:abc', arguments: '{"a":1}', count: 1 }),
     ]);
     expect(await audit('--csv')).toBe(
-      'time,key,owner,server,tool,method,outcome,durationMs,requestBytes,resultBytes,lock,arguments,result\n' +
-        '2030-01-31T12:00:00.000Z,laptop,ada,notes,read,tools/call,ok,1.5,100,2000,sha256:abc,"{""a"":1}",\n',
+      'time,key,owner,server,tool,method,outcome,durationMs,requestBytes,resultBytes,lock,arguments,result,count\n' +
+        '2030-01-31T12:00:00.000Z,laptop,ada,notes,read,tools/call,ok,1.5,100,2000,sha256:abc,"{""a"":1}",,1\n',
     );
   });
 

@@ -1,14 +1,14 @@
-import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import { Agent, request } from 'undici';
 import { expect, test } from 'vitest';
+import { certify, openssl } from '../support/certificate.js';
 import { bearer } from '../support/clients.js';
 import { call, echoServer, keyOf, keysFor, secretsFor } from '../support/people.js';
 import { postgres, startPostgres } from '../support/postgres.js';
-import { describeWith, findProgram } from '../support/programs.js';
-import { type TestProject, testProject } from '../support/project.js';
+import { describeWith } from '../support/programs.js';
+import { testProject } from '../support/project.js';
 
 const keys = keysFor({ slow: { rateLimit: '3/h' }, brisk: { rateLimit: '1/2s' }, free: {} });
 const TOOL = 'echo__whoami';
@@ -53,7 +53,7 @@ describeWith({ postgres }, 'replicas', () => {
     const [a, b] = await Promise.all([project.serve([], options), project.serve([], options)]);
     expect(await statuses('slow', [a.url, b.url, a.url, b.url, a.url])).toEqual([200, 200, 200, 429, 429]);
     await database.stop();
-    expect(await statuses('slow', [b.url, b.url])).toEqual([200, 429]);
+    expect(await statuses('slow', [b.url, b.url, b.url])).toEqual([200, 200, 429]);
     await Promise.all([a.stop('SIGKILL'), b.stop('SIGKILL')]);
   });
 });
@@ -72,32 +72,31 @@ test('a server is given no more than maxConcurrent calls at once', async () => {
   expect((await first).status).toBe(200);
 });
 
-test('bad keys are throttled, and good ones from the same address are not', async () => {
+test('bad keys are throttled, good ones from the same address are not, and every refusal is counted', async () => {
   const { project } = await applied();
-  const { url } = await project.serve();
+  const { url, stop } = await project.serve();
   expect(await statuses('nobody', Array(22).fill(url))).toEqual([...Array(20).fill(401), 429, 429]);
   expect(await statuses('free', [url])).toEqual([200]);
   const bare = await call(url, undefined, TOOL);
   expect([bare.status, bare.headers.get('www-authenticate')]).toEqual([401, 'Bearer realm="yusetu"']);
   expect((await fetch(`${url}/.well-known/oauth-protected-resource/mcp`)).status).toBe(404);
+  expect((await call(url, keyOf('free'), TOOL, { origin: 'https://other.example' })).status).toBe(403);
+  expect((await fetch(`${url}/metrics`, { headers: bearer(keyOf('free')) })).status).toBe(403);
+  await stop();
+  const totals = (await project.ok(['audit', '--by', 'outcome', '--json'])).stdout.trim().split('\n');
+  expect(totals.map((line) => JSON.parse(line))).toMatchObject([
+    { name: 'unauthorized', calls: 24 },
+    { name: 'ok', calls: 1 },
+    { name: 'refused', calls: 1 },
+  ]);
 });
 
-describeWith({ openssl: findProgram('openssl') }, 'TLS', () => {
-  function certify(project: TestProject) {
-    const options =
-      '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test';
-    execFileSync('openssl', ['req', ...options.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
-      cwd: project.dir,
-      stdio: 'ignore',
-    });
-    return project.read('cert.pem');
-  }
-
+describeWith({ openssl }, 'TLS', () => {
   test('serves with a key from the secrets file', async () => {
     const project = testProject();
     const gateway = { tls: { cert: 'cert.pem', key: '${secret:TLS_KEY}' }, oauthServer: true };
     project.setManifest({ gateway, keys, secrets: await secretsFor(project) });
-    const dispatcher = new Agent({ connect: { ca: certify(project) } });
+    const dispatcher = new Agent({ connect: { ca: certify(project.dir).cert } });
     await project.ok(['secrets', 'set', 'TLS_KEY'], { input: project.read('key.pem') });
     await project.ok(['apply', '--yes']);
     const { url } = await project.serve();
@@ -112,9 +111,9 @@ describeWith({ openssl: findProgram('openssl') }, 'TLS', () => {
     const project = testProject({ gateway: { tls: { cert: 'cert.pem', key: 'key.pem' } } });
     await project.ok(['apply', '--yes']);
     await expect(project.serve()).rejects.toThrow('gateway.tls.cert names cert.pem, which is missing');
-    const first = certify(project);
+    const first = certify(project.dir).cert;
     const gateway = await project.serve();
-    const second = certify(project);
+    const second = certify(project.dir).cert;
     const served = async () => {
       const socket = connect({ host: '127.0.0.1', port: Number(new URL(gateway.url).port), ca: [first, second] });
       try {

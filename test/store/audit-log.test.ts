@@ -52,6 +52,14 @@ describeEachDatabase(
       expect((await stored(project)).map((row) => row.tool)).toEqual(expected);
     });
 
+    test('a flood of strangers is counted into one record', async () => {
+      const project = emptyProject();
+      const log = new AuditLog(project, AUDIT_DEFAULTS);
+      for (let i = 0; i < 1000; i++) log.record(auditRecord({ key: '', outcome: 'unauthorized' }));
+      await log.close();
+      expect((await stored(project)).map(({ count }) => count)).toEqual([...Array(20).fill(1), 980]);
+    });
+
     test('a batch that is sent again is stored once', async () => {
       const project = emptyProject();
       const spool = new Spool();

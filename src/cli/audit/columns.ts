@@ -16,13 +16,18 @@ export const RECORD_COLUMNS: Column<StoredRecord>[] = [
     show: ({ tool, method }) => (method === 'tools/call' ? tool : `${method} ${tool}`),
   },
   { field: 'method' },
-  { field: 'outcome', heading: 'OUTCOME' },
+  {
+    field: 'outcome',
+    heading: 'OUTCOME',
+    show: ({ outcome, count }) => (count > 1 ? `${outcome} ×${count}` : outcome),
+  },
   milliseconds('durationMs', 'TOOK'),
   bytes('requestBytes', 'IN'),
   bytes('resultBytes', 'OUT'),
   { field: 'lock' },
   { field: 'arguments' },
   { field: 'result' },
+  { field: 'count' },
 ];
 
 export const UNUSED_COLUMNS: Column<UnusedTool>[] = [

@@ -1,6 +1,6 @@
 import { tokenOf } from '../../auth/authenticator.js';
 import { type Caller, LOOPBACK, localCaller } from '../../auth/caller.js';
-import { checkToken, isTokenShaped } from '../../auth/tokens.js';
+import { advertisedScopes, checkToken, isTokenShaped } from '../../auth/tokens.js';
 import { digest } from '../../base/digest.js';
 import { explain } from '../../base/errors.js';
 import { log } from '../../base/log.js';
@@ -14,7 +14,7 @@ import type { Visit } from './visit.js';
 const LOCAL_CALLER: Caller = { ...localCaller(), credential: LOOPBACK };
 
 const badKeys = throttle('bad keys', 20);
-const otherRefusals = throttle('requests with no key or a bad token', 120);
+const uncheckedTokens = throttle('tokens that could not be checked', 5);
 
 /** Who made a request. Throws, and audits that, if it is nobody who may. */
 export function requireCaller(visit: Visit): Caller | Promise<Caller> {
@@ -28,6 +28,13 @@ export function requireCaller(visit: Visit): Caller | Promise<Caller> {
   if (credential) return identify(visit, credential);
   audit(visit);
   throw unauthorized(visit, 'Send a key, as "Authorization: Bearer KEY" or "X-Api-Key: KEY".', false);
+}
+
+export async function requireAdmin(visit: Visit): Promise<void> {
+  const caller = await requireCaller(visit);
+  if (caller.admin) return;
+  visit.gateway.recordRefusal('refused', `${visit.request.method} ${visit.path}`, caller);
+  throw new HttpError(403, `${visit.path} needs a key with \`admin: true\`.`);
 }
 
 /** The holder of a key or an access token. A good one is let in however many bad ones came from its address. */
@@ -47,13 +54,13 @@ export function identifyKey(visit: Visit, key: string): Caller {
 }
 
 function refuseKey(visit: Visit): HttpError {
+  audit(visit);
   const seconds = badKeys(visit);
   if (seconds > 0) {
     const headers = { 'retry-after': String(seconds) };
     const message = `Too many bad keys have come from this address. Retry in ${seconds} s.`;
     return new HttpError(429, message, { code: ErrorCode.rateLimited, headers });
   }
-  visit.gateway.recordRefusal('unauthorized', visit.request.method ?? '');
   return unauthorized(visit, 'The key is unknown, revoked or expired.');
 }
 
@@ -62,7 +69,8 @@ async function identifyToken(visit: Visit, token: string): Promise<Caller> {
   const { gateway } = visit;
   const { snapshot, authenticator } = gateway;
   const verdict = await checkToken(gateway.project, snapshot.lock.gateway, token).catch((error: unknown) => {
-    if (otherRefusals(visit) === 0) log.error(explain(error));
+    audit(visit);
+    if (uncheckedTokens(visit) === 0) log.error(explain(error));
     const details = { code: ErrorCode.unavailable, headers: { 'retry-after': '5' } };
     throw new HttpError(503, "The token cannot be checked just now. The gateway's log has the cause.", details);
   });
@@ -83,9 +91,8 @@ async function identifyToken(visit: Visit, token: string): Promise<Caller> {
   throw new HttpError(403, message, { code: ErrorCode.unauthorized });
 }
 
-/** Past the throttle's limit nothing is recorded, so that a stranger cannot fill the database. */
-function audit(visit: Visit): void {
-  if (otherRefusals(visit) === 0) visit.gateway.recordRefusal('unauthorized', visit.request.method ?? '');
+function audit({ gateway, request }: Visit): void {
+  gateway.recordRefusal('unauthorized', request.method ?? '');
 }
 
 function unauthorized(visit: Visit, message: string, wasPresented = true): HttpError {
@@ -95,7 +102,7 @@ function unauthorized(visit: Visit, message: string, wasPresented = true): HttpE
     realm: 'yusetu',
     error: wasPresented && 'invalid_token',
     resource_metadata: (sso || oauthServer) && metadata,
-    scope: sso?.scopes?.filter((scope) => scope !== 'offline_access').join(' '),
+    scope: advertisedScopes(sso)?.join(' '),
   };
   const pairs = Object.entries(parameters).flatMap(([name, value]) =>
     value ? `${name}="${value.replace(/[^ !#-[\]-~]/g, '')}"` : [],

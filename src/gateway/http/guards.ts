@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
 import { isLoopback } from '../../base/loopback.js';
 import type { GatewaySettings } from '../../lock/schema.js';
+import type { Gateway } from '../gateway.js';
 import { HttpError } from './respond.js';
 
 const FORWARDING_HEADERS = [
@@ -27,16 +28,18 @@ export function isLocal({ socket, headers }: IncomingMessage): boolean {
 /** The checks of Host and Origin, under one lock. */
 export class Guard {
   readonly settings: GatewaySettings;
+  readonly #gateway: Gateway;
   /** `undefined` where any name will do: a gateway that listens widely may be given names that it is not told of. */
   readonly #hosts: Set<string> | undefined;
   readonly #origins: Set<string>;
   readonly #publicOrigin: string | undefined;
   #lastGoodHost: string | undefined;
 
-  constructor(settings: GatewaySettings, listenHost: string) {
-    const { publicUrl, allowedHosts = [], allowedOrigins = [] } = settings;
+  constructor(gateway: Gateway, listenHost: string) {
+    this.#gateway = gateway;
+    this.settings = gateway.lock.gateway;
+    const { publicUrl, allowedHosts = [], allowedOrigins = [] } = this.settings;
     const named = [...allowedHosts.map(withoutPort), ...(publicUrl ? [new URL(publicUrl).hostname] : [])];
-    this.settings = settings;
     this.#hosts = named.length > 0 || isLoopback(listenHost) ? new Set([...named, listenHost, 'localhost']) : undefined;
     this.#origins = new Set(allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, '')));
     this.#publicOrigin = publicUrl && new URL(publicUrl).origin;
@@ -45,12 +48,12 @@ export class Guard {
   /** Throws for a request that must not be served. Says whether it has answered a browser's preflight itself. */
   check(request: IncomingMessage, response: ServerResponse): boolean {
     const { host = '', origin } = request.headers;
-    if (host !== this.#lastGoodHost) this.#checkHost(host);
+    if (host !== this.#lastGoodHost) this.#checkHost(request, host);
     if (origin === undefined || origin === this.#publicOrigin || origin.replace(/^https?:\/\//, '') === host)
       return false;
     if (!this.#origins.has(origin)) {
-      throw new HttpError(
-        403,
+      throw this.#refuse(
+        request,
         'Requests from this Origin are not allowed. To allow them, add it to gateway.allowedOrigins.',
       );
     }
@@ -64,16 +67,21 @@ export class Guard {
     return true;
   }
 
-  #checkHost(host: string): void {
+  #checkHost(request: IncomingMessage, host: string): void {
     const name = withoutPort(host);
     // Nobody can make an address point elsewhere, so only names need checking.
     if (this.#hosts && !this.#hosts.has(name) && !isIP(name.replace(/^\[|\]$/g, ''))) {
-      throw new HttpError(
-        403,
+      throw this.#refuse(
+        request,
         'The gateway does not answer to this Host. To allow it, set gateway.publicUrl or gateway.allowedHosts.',
       );
     }
     this.#lastGoodHost = host;
+  }
+
+  #refuse({ method = '' }: IncomingMessage, message: string): HttpError {
+    this.#gateway.recordRefusal('unauthorized', method);
+    return new HttpError(403, message);
   }
 }
 

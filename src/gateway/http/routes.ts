@@ -3,7 +3,7 @@ import { serializeLock } from '../../lock/write.js';
 import { ErrorCode } from '../../protocol/errors.js';
 import { REST_ROUTES } from '../rest/routes.js';
 import type { Origin } from '../scopes.js';
-import { requireCaller } from './authenticate.js';
+import { requireAdmin, requireCaller } from './authenticate.js';
 import { HttpError, sendJson } from './respond.js';
 import { serveSse } from './sse.js';
 import { serveStreamable } from './streamable.js';
@@ -38,6 +38,6 @@ function modeOf(query: string): Origin['address']['mode'] {
 
 /** The lock in force, for `plan --base URL`. */
 async function serveLock(visit: Visit): Promise<void> {
-  if (!(await requireCaller(visit)).admin) throw new HttpError(403, 'This needs a key with `admin: true`.');
+  await requireAdmin(visit);
   sendJson(visit.response, 200, serializeLock(visit.gateway.lock), { 'cache-control': 'no-store' });
 }

@@ -37,7 +37,7 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
     );
   }
   const routes = [...ROUTES, ...OAUTH_ROUTES, ...more];
-  let guard = new Guard(gateway.lock.gateway, host);
+  let guard = new Guard(gateway, host);
 
   const route = (request: IncomingMessage, response: ServerResponse): void | Promise<void> => {
     const url = request.url ?? '/';
@@ -46,7 +46,7 @@ export async function listen(gateway: Gateway, address: string, more: Route[] = 
     if (gateway.state === 'draining') response.shouldKeepAlive = false;
     if (path === '/healthz') return sendStatus(response, true);
     if (path === '/readyz') return sendStatus(response, gateway.state === 'ready');
-    if (guard.settings !== gateway.lock.gateway) guard = new Guard(gateway.lock.gateway, host);
+    if (guard.settings !== gateway.lock.gateway) guard = new Guard(gateway, host);
     if (guard.check(request, response)) return;
     for (const [pattern, handler] of routes) {
       const match = pattern.exec(path);

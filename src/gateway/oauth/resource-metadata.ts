@@ -1,3 +1,4 @@
+import { advertisedScopes } from '../../auth/tokens.js';
 import { baseUrlOf } from '../http/base-url.js';
 import { sendJson } from '../http/respond.js';
 import type { Visit } from '../http/visit.js';
@@ -14,7 +15,7 @@ export function serveResourceMetadata(visit: Visit, [path = '']: (string | undef
     resource: sso && isWithin(asked, sso.audience) ? sso.audience : asked,
     resource_name: 'Yūsetu',
     authorization_servers: [sso?.issuer ?? base],
-    scopes_supported: sso?.scopes?.filter((scope) => scope !== 'offline_access'),
+    scopes_supported: advertisedScopes(sso),
     bearer_methods_supported: ['header'],
   };
   sendJson(visit.response, 200, JSON.stringify(metadata), { 'cache-control': 'no-cache' });

@@ -1,5 +1,5 @@
-import { requireCaller } from '../http/authenticate.js';
-import { HttpError, sendJson } from '../http/respond.js';
+import { requireAdmin, requireCaller } from '../http/authenticate.js';
+import { sendJson } from '../http/respond.js';
 import type { Route, Visit } from '../http/visit.js';
 import type { CallCounts } from './call-counts.js';
 import { statusOf } from './status.js';
@@ -17,7 +17,7 @@ async function serveStatus(visit: Visit): Promise<void> {
 }
 
 async function serveMetrics(visit: Visit, counts: CallCounts): Promise<void> {
-  if (!(await requireCaller(visit)).admin) throw new HttpError(403, 'Metrics need a key with `admin: true`.');
+  await requireAdmin(visit);
   const { renderMetrics } = await import('./metrics.js');
   const headers = { 'content-type': 'text/plain; version=0.0.4; charset=utf-8', 'cache-control': 'no-store' };
   visit.response.writeHead(200, headers).end(renderMetrics(visit.gateway, counts));

@@ -9,6 +9,7 @@ const FOLLOW_EVERY_MS = 500;
 /** Ids count up in the order in which records were stored. */
 export interface StoredRecord extends AuditRecord {
   id: number;
+  count: number;
 }
 
 /** The ids above `after`, up to and including `last`. */
@@ -104,7 +105,7 @@ async function readPage(
   const rows = await connection.query<StoredRecord>(
     `WITH page AS MATERIALIZED (SELECT * ${fromSpan(filter, span, bindings)} ORDER BY id ${order})
     SELECT page.id, time, key, owner, server, tool, method, outcome, micros / 1000.0 AS "durationMs",
-      request_bytes AS "requestBytes", result_bytes AS "resultBytes", lock, arguments, result
+      request_bytes AS "requestBytes", result_bytes AS "resultBytes", lock, arguments, result, count
     FROM page JOIN yusetu_audit_kinds kinds ON kinds.id = kind ORDER BY page.id ${order}`,
     bindings.values,
   );

@@ -33,6 +33,8 @@ export interface AuditRecord {
   resultBytes: number;
   /** The digest of the lock in force. */
   lock: string;
+  /** How many refusals of strangers this stands for, from its time on. Absent for one. */
+  count?: number;
   /** JSON text, unmasked. It is stored only where `gateway.audit` says so. */
   arguments?: string;
   result?: string;

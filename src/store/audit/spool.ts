@@ -41,11 +41,11 @@ export class Spool {
       this.lost++;
       return;
     }
-    const { time, durationMs, requestBytes, resultBytes } = record;
+    const { time, durationMs, requestBytes, resultBytes, count } = record;
     const kind = this.#kindOf(record);
     const micros = whole(durationMs * 1000);
     const call: (string | number | undefined)[] = [whole(time), kind, micros, whole(requestBytes), whole(resultBytes)];
-    if (args !== undefined || result !== undefined) call.push(args, result);
+    if (args !== undefined || result !== undefined || count) call.push(args, result, count);
     this.#calls.push(call);
     this.waiting++;
     this.#openBytes += CALL_BYTES + (args?.length ?? 0) + (result?.length ?? 0);

@@ -56,7 +56,7 @@ function totalsBy<Name>(
     `min(CASE WHEN served > 0 AND up_to * 100 >= served * ${percent} THEN bin END) / 1000.0`;
   return connection.query(
     `WITH bins AS (
-      SELECT kind, ${step} AS step, ${BIN} AS bin, count(*) AS calls,
+      SELECT kind, ${step} AS step, ${BIN} AS bin, sum(count) AS calls,
         sum(request_bytes) AS request_bytes, sum(result_bytes) AS result_bytes, max(time) AS last_time
       FROM yusetu_audit_calls WHERE ${conditionOf(filter, bindings)} GROUP BY 1, 2, 3
     ), named AS (

@@ -34,8 +34,9 @@ export async function writeBatch(connection: Connection, writer: Writer, batch: 
       );
     }
     await query(
-      `INSERT INTO yusetu_audit_calls (time, kind, micros, request_bytes, result_bytes, arguments, result)
-      SELECT ${[0, 1, 2, 3, 4].map(integer).join(', ')}, value->>5, value->>6 FROM ${rows}`,
+      `INSERT INTO yusetu_audit_calls (time, kind, micros, request_bytes, result_bytes, arguments, result, count)
+      SELECT ${[0, 1, 2, 3, 4].map(integer).join(', ')}, value->>5, value->>6, coalesce(${integer(7)}, 1)
+      FROM ${rows}`,
       [batch.calls],
     );
   }, 'audit');

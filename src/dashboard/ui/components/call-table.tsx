@@ -66,6 +66,7 @@ function CallRow({ call, isOpen, onToggle }: { call: StoredRecord; isOpen: boole
         <td class="wide">{visible(call.key) || '–'}</td>
         <td>
           <OutcomeLight outcome={call.outcome} />
+          {call.count > 1 && <span class="soft"> ×{call.count.toLocaleString()}</span>}
         </td>
         <td class="number wide">{formatDuration(call.durationMs)}</td>
         <td class="number wide soft">{formatSize(call.resultBytes)}</td>
