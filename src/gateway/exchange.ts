@@ -48,6 +48,8 @@ export class Exchange implements Requester {
   subject = '';
   /** Set where the gateway itself, not a server, ended it with an error. */
   error: RpcError | undefined;
+  /** Its place among the requests in flight. */
+  slot = 0;
   cancelled = false;
   onCancel: (() => void) | undefined;
 

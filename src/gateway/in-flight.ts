@@ -1,3 +1,4 @@
+import { Slots } from '../base/slots.js';
 import { ErrorCode, RpcError } from '../protocol/errors.js';
 import type { Exchange } from './exchange.js';
 
@@ -5,26 +6,26 @@ const MAX_OF_A_CALLER = 4096;
 
 /** The requests that have no answer yet. One caller can hold only so many, which bounds what it can make others wait for. */
 export class InFlight {
-  readonly #exchanges = new Set<Exchange>();
+  readonly #exchanges = new Slots<Exchange>();
   readonly #byCaller = new Map<string, number>();
   readonly #byServer = new Map<string, number>();
   #waiting: (() => void)[] = [];
 
   [Symbol.iterator](): Iterator<Exchange> {
-    return this.#exchanges.values();
+    return this.#exchanges.values().values();
   }
 
   add(exchange: Exchange): void {
-    this.#exchanges.add(exchange);
-    exchange.session?.exchanges.set(exchange.id, exchange);
+    exchange.slot = this.#exchanges.add(exchange);
+    exchange.session?.exchanges.push(exchange);
     if (count(this.#byCaller, exchange.callerId, 1) > MAX_OF_A_CALLER) {
       throw tooMany(`This key has ${MAX_OF_A_CALLER} requests in flight, which is the limit.`);
     }
   }
 
   delete(exchange: Exchange): void {
-    this.#exchanges.delete(exchange);
-    exchange.session?.exchanges.delete(exchange.id);
+    this.#exchanges.delete(exchange.slot);
+    exchange.session?.exchanges.splice(exchange.session.exchanges.indexOf(exchange), 1);
     count(this.#byCaller, exchange.callerId, -1);
     if (this.#exchanges.size > 0 || this.#waiting.length === 0) return;
     for (const resolve of this.#waiting.splice(0)) resolve();

@@ -36,7 +36,8 @@ export function takeNotification(
   session: Session | undefined,
 ): void {
   if (!session) return;
-  if (method === 'notifications/cancelled') session.exchanges.get(params.get('requestId') ?? '')?.cancel();
+  if (method === 'notifications/cancelled')
+    session.exchanges.find(({ id }) => id === params.get('requestId'))?.cancel();
   if (method !== 'notifications/roots/list_changed') return;
   // Some servers let roots replace the folders in their arguments, so a shared one is never invited to ask again.
   for (const server of session.scope?.view.servers.keys() ?? []) {

@@ -30,8 +30,8 @@ export class Session implements Listener, Recipient {
   /** It began in another process, or before a restart, so what a server remembers of it is not here. */
   readonly revived: boolean;
   readonly subscriptions = new Map<string, () => void>();
-  /** Its requests in flight, by their id. */
-  readonly exchanges = new Map<Json, Exchange>();
+  /** Its requests in flight. */
+  readonly exchanges: Exchange[] = [];
   scope: Scope | undefined;
   logLevel: string | undefined;
   lastUsed = Date.now();
@@ -50,7 +50,7 @@ export class Session implements Listener, Recipient {
   }
 
   get idle(): boolean {
-    return !this.#stream && this.exchanges.size === 0;
+    return !this.#stream && this.exchanges.length === 0;
   }
 
   /** A session has one standalone stream, so a new one ends the one before. */
@@ -102,7 +102,7 @@ export class Session implements Listener, Recipient {
 
   close(): void {
     this.#onClose();
-    for (const exchange of this.exchanges.values()) exchange.cancel();
+    for (const exchange of this.exchanges) exchange.cancel();
     for (const id of this.#questions.keys()) this.answer(id, noAnswer());
     endSubscriptions(this);
     this.#stream?.end?.();

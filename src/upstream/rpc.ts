@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors.js';
+import { Slots } from '../base/slots.js';
 import { ErrorCode, RpcError } from '../protocol/errors.js';
 import { type Json, type Members, objectJson, stringOf, toMembers } from '../protocol/json.js';
 import { answeredId } from '../protocol/lines.js';
@@ -64,10 +65,9 @@ export class Rpc {
   readonly channel: Channel;
   readonly #options: RpcOptions;
   readonly #events: RpcEvents;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new Slots<Pending>();
   readonly #questions = new Map<Json, AbortController>();
   readonly #attribution = new Attribution();
-  #lastId = 0;
   #closed: Error | undefined;
 
   constructor(open: OpenChannel, options: RpcOptions, events: RpcEvents) {
@@ -75,7 +75,7 @@ export class Rpc {
     this.#events = events;
     this.channel = open({
       message: (text, requestId) => this.#receive(text, requestId),
-      awaits: (id) => this.#pending.has(id),
+      awaits: (id) => this.#pending.get(id) !== undefined,
       failed: (id, error) => this.#take(id)?.reject(error),
       interrupted: (sessionLost) => sessionLost && events.sessionLost(),
       closed: (error) => this.#end(error),
@@ -88,11 +88,10 @@ export class Rpc {
       const { method, requester, headers, timeout = this.#options.timeout } = call;
       if (this.#closed) throw this.#closed;
       if (requester?.cancelled) throw cancellation();
-      const id = ++this.#lastId;
       const progressToken = call.meta?.get('progressToken');
       const timer = timeout > 0 ? setTimeout(() => this.#timeOut(id, timeout), timeout) : undefined;
       const pending: Pending = { call, resolve, reject, progressToken, timer, questions: 0 };
-      this.#pending.set(id, pending);
+      const id = this.#pending.add(pending);
       if (requester) requester.onCancel = () => this.#giveUp(id, cancellation());
       call.signal?.addEventListener('abort', () => this.#giveUp(id, cancellation()), { once: true });
 
@@ -163,7 +162,7 @@ export class Rpc {
       const pending = this.#pending.get(requestId);
       return { candidates: pending ? [pending] : [], recipient: pending?.call.requester };
     }
-    const calls = [...this.#pending.values()].filter(({ call }) => call.requester);
+    const calls = this.#pending.values().filter(({ call }) => call.requester);
     const task = relatedTask(params);
     const candidates = task ? calls.filter(({ call }) => stringOf(call.params.get('taskId')) === task) : calls;
     if (candidates.length === 0) return { candidates, recipient: this.#events.soleClient() };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, YusetuError } from '../../base/errors.js';
+import { Slots } from '../../base/slots.js';
 import { encodeHeader, mirroredName } from '../../protocol/headers.js';
 import { eraOf } from '../../protocol/revisions.js';
 import type { Channel, ChannelEvents, Outgoing } from '../channel.js';
@@ -22,7 +23,7 @@ export class StreamableChannel implements Channel {
   readonly #endpoint: Endpoint;
   readonly #events: ChannelEvents;
   readonly #modern: boolean;
-  readonly #open = new Set<Abort>();
+  readonly #open = new Slots<Abort>();
   /** The revision and the session, once they are known. */
   readonly #headers: Record<string, string> = {};
 
@@ -49,7 +50,7 @@ export class StreamableChannel implements Channel {
   }
 
   async close(): Promise<void> {
-    for (const abort of this.#open) abort.abort();
+    for (const abort of this.#open.values()) abort.abort();
     if (!this.#headers['mcp-session-id']) return;
     const abort = new Abort();
     const goodbye = send(this.#endpoint, { method: 'DELETE', headers: this.#headers }, abort).catch(() => {});
@@ -69,13 +70,13 @@ export class StreamableChannel implements Channel {
         if (typeof session === 'string') this.#headers['mcp-session-id'] = session;
       };
     }
-    this.#open.add(abort);
+    const slot = this.#open.add(abort);
     try {
       const answer = await send(this.#endpoint, request, abort).catch((error) => ifResumable(error, position));
       if (answer?.body !== undefined) this.#read(answer, id, answer.body);
       if (id !== undefined && this.#events.awaits(id)) await this.#resume(id, position, abort);
     } finally {
-      this.#open.delete(abort);
+      this.#open.delete(slot);
     }
   }
 
@@ -127,7 +128,7 @@ export class StreamableChannel implements Channel {
 
   #reader(method: HttpRequest['method'], id: number | undefined, position: Position): HttpRequest {
     const accept = method === 'GET' ? 'text/event-stream' : 'application/json, text/event-stream';
-    const headers: Record<string, string> = { ...this.#headers, accept };
+    const headers: Record<string, string> = Object.assign({ accept }, this.#headers);
     if (position.lastEventId) headers['last-event-id'] = position.lastEventId;
     return {
       method,
