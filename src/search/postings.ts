@@ -1,4 +1,5 @@
 import type { Field } from './document.js';
+import { translationsOf } from './lexicon.js';
 
 /**
  * BM25F: each field's weight, how far its length counts, and its usual length in terms. That length is a constant, not
@@ -7,8 +8,8 @@ import type { Field } from './document.js';
 const FIELDS: Record<Field, { weight: number; b: number; usualLength: number }> = {
   name: { weight: 3, b: 0.5, usualLength: 3 },
   server: { weight: 1, b: 0.5, usualLength: 2 },
-  description: { weight: 1, b: 0.6, usualLength: 20 },
-  parameters: { weight: 0.3, b: 0.6, usualLength: 25 },
+  description: { weight: 1, b: 0.75, usualLength: 20 },
+  parameters: { weight: 0.4, b: 0.75, usualLength: 25 },
 };
 
 /** The documents that have a term, and its weighted frequency in each. */
@@ -26,7 +27,11 @@ export class Postings {
   add(document: number, field: Field, terms: string[]): void {
     const { weight, b, usualLength } = FIELDS[field];
     const frequency = weight / (1 - b + (b * terms.length) / usualLength);
-    for (const term of terms) this.#count(term, document, frequency);
+    for (const term of terms) {
+      this.#count(term, document, frequency);
+      const english = translationsOf(term);
+      for (const each of english) this.#count(each, document, frequency / english.length);
+    }
   }
 
   of(term: string): Posting | undefined {

@@ -1,4 +1,4 @@
-// From text to the terms that the index compares.
+// The rules of the languages: where words end, which say nothing, and which are forms of one another.
 import { stemmer as stemEnglish } from '@orama/stemmers/english';
 import { stemmer as stemRussian } from '@orama/stemmers/russian';
 import { stopwords as english } from '@orama/stopwords/english';
@@ -12,30 +12,16 @@ const UNSPACED = '\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{s
 const IS_UNSPACED = new RegExp(`^[${UNSPACED}]`, 'u');
 const RUNS = new RegExp(`[${UNSPACED}]+|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, 'gu');
 const ASCII_RUNS = /[A-Za-z0-9]+/g;
-/** Inside `getHTTPStatus`, but not before the last letters of `URLs`. */
-const HUMPS = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 
-const MAX_WORD_LENGTH = 40;
+/** As in Porter's second stemmer: these only look like plurals. */
+const UNSTEMMED = new Set(['news', 'atlas', 'cosmos', 'bias', 'andes']);
+
 const MAX_CACHED_STEMS = 20_000;
 const stems = new Map<string, string>();
 
-/** The words of a text, in lower case and without accents. Scripts without spaces give overlapping pairs. */
-export function wordsOf(text: string): string[] {
-  const runs = /[^\0-\x7f]/.test(text) ? withoutAccents(text).match(RUNS) : text.match(ASCII_RUNS);
-  const words: string[] = [];
-  for (const run of runs ?? []) {
-    const lower = run.toLowerCase();
-    if (isUnspaced(run)) words.push(...pairsOf(run));
-    else if (lower === run) words.push(run);
-    else words.push(...run.split(HUMPS).map((part) => part.toLowerCase()));
-  }
-  return words.filter((word) => word.length <= MAX_WORD_LENGTH);
-}
-
-export function termsOf(text: string): string[] {
-  return wordsOf(text)
-    .filter((word) => !isStopWord(word))
-    .map(stemOf);
+/** The runs of letters and digits, without accents. */
+export function runsOf(text: string): string[] {
+  return (/\P{ASCII}/u.test(text) ? withoutAccents(text).match(RUNS) : text.match(ASCII_RUNS)) ?? [];
 }
 
 export function isStopWord(word: string): boolean {
@@ -47,7 +33,7 @@ export function isUnspaced(word: string): boolean {
 }
 
 export function stemOf(word: string): string {
-  let stem = stems.get(word);
+  let stem = UNSTEMMED.has(word) ? word : stems.get(word);
   if (stem !== undefined) return stem;
   stem = (/^[а-я]/.test(word) ? stemRussian(word) : stemEnglish(word)) || word;
   if (stems.size >= MAX_CACHED_STEMS) stems.clear();
@@ -60,9 +46,4 @@ function withoutAccents(text: string): string {
     .normalize('NFKD')
     .replace(/(?<=[a-zеЕ])[\u0300-\u036f]+/gi, '')
     .normalize('NFC');
-}
-
-function pairsOf(run: string): string[] {
-  const characters = [...run];
-  return characters.length === 1 ? characters : characters.slice(1).map((second, at) => characters[at] + second);
 }
