@@ -5,17 +5,12 @@ import type { Pin, PinFiles } from '../lock/schema.js';
 import { pinBaseImage } from './base-image.js';
 import { NPM_LOCK } from './dependencies.js';
 import { chooseProgram } from './detect/program.js';
+import { type NpmRequest, parseNpmSource } from './package-names.js';
 import type { Kept, Pinned, ServerContext } from './source.js';
 import { resolveNpmTree } from './trees.js';
 import { withHostWorkshop } from './workshop/host.js';
 import { withTrialWorkshop } from './workshop/trial.js';
 import { runStep, type Workshop } from './workshop/workshop.js';
-
-interface Request {
-  name: string;
-  /** A version, a range or a tag. */
-  wanted: string;
-}
 
 interface Releases {
   versions?: string | string[];
@@ -43,15 +38,7 @@ export async function preview(context: ServerContext, source: string): Promise<P
   }
 }
 
-export function parseNpmSource(source: string): Request {
-  const [, name, wanted = 'latest'] = source.trim().match(/^((?:@[\w~][\w.~-]*\/)?\w[\w.~-]*)(?:@(.+))?$/) ?? [];
-  if (name && (semver.validRange(wanted) || /^\w[\w.-]*$/.test(wanted))) return { name, wanted };
-  throw new YusetuError('BAD_SOURCE', `"${source}" is not an npm package.`, {
-    hint: 'Write NAME, NAME@VERSION, NAME@RANGE or NAME@TAG. Arguments go in `args`, and a repository in `git`.',
-  });
-}
-
-async function resolveTree(context: ServerContext, workshop: Workshop, request: Request): Promise<PinFiles> {
+async function resolveTree(context: ServerContext, workshop: Workshop, request: NpmRequest): Promise<PinFiles> {
   const dependencies = { [request.name]: await resolveVersion(context, workshop, request) };
   const manifest = { 'package.json': `${JSON.stringify({ name: 'server', private: true, dependencies }, null, 2)}\n` };
   await workshop.write(workshop.root, manifest);
@@ -59,7 +46,11 @@ async function resolveTree(context: ServerContext, workshop: Workshop, request: 
 }
 
 /** Chooses as npm does: a tag's version; else the latest release, if it is in the range; else the highest that is. */
-async function resolveVersion(context: ServerContext, workshop: Workshop, { name, wanted }: Request): Promise<string> {
+async function resolveVersion(
+  context: ServerContext,
+  workshop: Workshop,
+  { name, wanted }: NpmRequest,
+): Promise<string> {
   const answer = await runStep(context, workshop, {
     doing: `resolving ${name}`,
     argv: ['npm', 'view', '--json', name, 'versions', 'dist-tags'],

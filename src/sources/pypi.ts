@@ -4,18 +4,13 @@ import type { Pin, PinFiles } from '../lock/schema.js';
 import { pinBaseImage } from './base-image.js';
 import { PYTHON_LOCK } from './dependencies.js';
 import { chooseProgram } from './detect/program.js';
+import { type PypiRequest, parsePypiSource } from './package-names.js';
 import { createEnvironment, PYTHON_PINS } from './recipe.js';
 import type { Kept, Pinned, ServerContext } from './source.js';
 import { compileRequirements, setUpPython } from './trees.js';
 import { withHostWorkshop } from './workshop/host.js';
 import { withTrialWorkshop } from './workshop/trial.js';
 import { runStep, type Workshop } from './workshop/workshop.js';
-
-interface Request {
-  /** In the one spelling that indexes and uv use. */
-  name: string;
-  requirement: string;
-}
 
 interface Tree {
   python: string | undefined;
@@ -24,7 +19,6 @@ interface Tree {
 
 const INPUT = 'requirements.in';
 const INSTALL = ['uv', 'pip', 'install', '--no-deps', '--require-hashes', '-r', `${PYTHON_PINS}/${PYTHON_LOCK}`];
-const SPECIFIERS = /^((===?|~=|!=|[<>]=?)[\w.*+!-]+(,(?!$)|$))*$/;
 
 export async function pin(context: ServerContext, source: string, kept: Kept): Promise<Pinned> {
   const request = parsePypiSource(source);
@@ -56,27 +50,14 @@ export async function preview(context: ServerContext, source: string): Promise<P
   }
 }
 
-/** Takes a requirement, and also uvx's `NAME@VERSION` and `NAME@latest`. */
-export function parsePypiSource(source: string): Request {
-  const compact = source.trim().replace(/\s*([,<>=!~[\]])\s*/g, '$1');
-  const [, name, extras = '', rest = ''] = compact.match(/^([a-z0-9][\w.-]*)(\[[\w.,-]+\])?(.*)$/i) ?? [];
-  const specifiers = rest === '@latest' ? '' : rest.replace(/^@(?=\d)/, '==');
-  if (name && SPECIFIERS.test(specifiers) && !/\.(whl|zip|gz)$/.test(name)) {
-    return { name: name.toLowerCase().replace(/[._-]+/g, '-'), requirement: `${name}${extras}${specifiers}` };
-  }
-  throw new YusetuError('BAD_SOURCE', `"${source}" is not a PyPI package.`, {
-    hint: 'Write NAME, NAME==VERSION or NAME[EXTRA]>=1,<2. Arguments go in `args`, and a repository in `git`.',
-  });
-}
-
-async function resolveTree(context: ServerContext, workshop: Workshop, { requirement }: Request): Promise<Tree> {
+async function resolveTree(context: ServerContext, workshop: Workshop, { requirement }: PypiRequest): Promise<Tree> {
   const python = await setUpPython(context, workshop, '.');
   await workshop.write(workshop.root, { [INPUT]: requirement });
   return { python, files: { [PYTHON_LOCK]: await compileRequirements(context, workshop, '.', INPUT) } };
 }
 
 /** Where newer Pythons get a newer release, the first line is the one for the Python that resolved it. */
-function versionIn(requirements: string, { name }: Request): string {
+function versionIn(requirements: string, { name }: PypiRequest): string {
   const version = requirements.match(new RegExp(`^${name}(?:\\[.*?\\])?==([^\\s;]+)`, 'm'))?.[1];
   if (version) return version;
   throw new YusetuError('NO_VERSION', `uv resolved no version of ${name}.`, { output: requirements });
@@ -86,7 +67,7 @@ function versionIn(requirements: string, { name }: Request): string {
 async function findProgram(
   context: ServerContext,
   workshop: Workshop,
-  { name }: Request,
+  { name }: PypiRequest,
   version: string,
   python: string | undefined,
 ): Promise<string> {

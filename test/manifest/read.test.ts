@@ -128,6 +128,11 @@ test.each([
   [server('command: a, args: [${A}]'), 'put quotes around text that holds a reference'],
   [server('npm: @scope/a'), 'Put the value in quotes.'],
   [server('npm: a, tools: {block: [*_all]}'), 'quote text that starts with *'],
+  [server('npm: "a --stdio"'), 'm.yaml:3:7: servers.s.npm: This is not an npm package.'],
+  [server('pypi: "a=1"'), 'm.yaml:3:7: servers.s.pypi: This is not a PyPI package.'],
+  [server('image: "https://a/b"'), 'servers.s.image: This is not the name of an image.'],
+  [`keys: {local: {hash: "${HASH}", owner: ann}}`, 'keys.local: "local" is reserved'],
+  [`keys: {a: {hash: "${HASH}", owner: local}}`, 'keys.a.owner: "local" is reserved'],
   ['groups: {all: {}}', 'groups.all: The group "all" is built in'],
   ['groups: {dev: {block: [github.delete]}}', 'groups.dev.block[0]: This is not a pattern.'],
   [`keys: {a: {hash: "${HASH}"}, b: {hash: "${HASH}"}}`, 'keys.b.hash: The key a has the same hash.'],
@@ -170,6 +175,8 @@ servers:
 
 describe('limits', () => {
   test('size', () => expect(problemsOf(`# ${'x'.repeat(8 * 2 ** 20)}`)).toContain('larger than the limit of 8 MiB'));
+
+  test('tokens', () => expect(problemsOf(`x-a: [${'a,'.repeat(3e6)}]`)).toContain('limit of 500,000 YAML tokens'));
 
   test('nesting', () => {
     expect(problemsOf(`x-a: ${'['.repeat(1e6)}`)).toContain('limit of 32 levels');

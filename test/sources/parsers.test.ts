@@ -5,8 +5,7 @@ import { parseImageName } from '../../src/engine/image-names.js';
 import { changedDependencies } from '../../src/sources/dependencies.js';
 import { rewriteDockerfile } from '../../src/sources/dockerfile-text.js';
 import { submoduleAddress, submoduleAddresses, transportOf } from '../../src/sources/git/address.js';
-import { parseNpmSource } from '../../src/sources/npm.js';
-import { parsePypiSource } from '../../src/sources/pypi.js';
+import { parseNpmSource, parsePypiSource } from '../../src/sources/package-names.js';
 
 test('Git addresses', () => {
   const good = ['https://example.com/a.git', 'ssh://git@example.com:22/a', 'git@example.com:acme/a.git'];

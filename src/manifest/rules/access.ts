@@ -3,6 +3,7 @@ import { didYouMean, type Problem } from '../../base/yaml/problems.js';
 import type { FieldPath } from '../../base/yaml/tree.js';
 import { parseAccessPattern } from '../../catalog/patterns.js';
 import type { Group, Key } from '../../lock/schema.js';
+import { LOCAL_USER } from '../../oauth/login.js';
 
 export function* groupProblems(name: string, group: Group): Generator<Problem> {
   if (name === 'all')
@@ -23,6 +24,14 @@ export function* groupProblems(name: string, group: Group): Generator<Problem> {
 export function* keyProblems(keys: [string, Key][], groupNames: Set<string>): Generator<Problem> {
   const holders = new Map<string, string>();
   for (const [name, key] of keys) {
+    if (name === LOCAL_USER || key.owner === LOCAL_USER) {
+      const cause = `"${LOCAL_USER}" is reserved for whoever runs Yūsetu on its own machine.`;
+      yield {
+        path: name === LOCAL_USER ? [name] : [name, 'owner'],
+        cause,
+        fix: 'Choose another name, such as laptop.',
+      };
+    }
     yield* unknownGroups([name, 'groups'], key.groups, groupNames);
     for (const [path, version] of [[[name], key] as const, [[name, 'previous'], key.previous] as const]) {
       if (!version) continue;

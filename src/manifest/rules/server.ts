@@ -3,10 +3,12 @@ import { parseDuration } from '../../base/units.js';
 import type { Problem } from '../../base/yaml/problems.js';
 import type { FieldPath } from '../../base/yaml/tree.js';
 import { parseHostRule } from '../../engine/egress/rules.js';
+import { parseImageName } from '../../engine/image-names.js';
 import { containerPath, parseMount } from '../../engine/mounts/parse.js';
 import type { ServerSpec } from '../../lock/schema.js';
 import { isolationOf, SOURCE_FIELDS, type SourceKind, sourceKind } from '../../lock/source.js';
 import { transportOf } from '../../sources/git/address.js';
+import { parseNpmSource, parsePypiSource } from '../../sources/package-names.js';
 import { oauthProblems } from './oauth.js';
 import { urlProblems } from './url.js';
 
@@ -27,6 +29,15 @@ const SOURCES_OF: [Field[], SourceKind[]][] = [
 
 const CONTAINER_FIELDS: Field[] = ['network', 'mounts', 'volume', 'memory', 'baseImage', 'dockerfile'];
 
+const PARSERS = [
+  ['git', transportOf],
+  ['npm', parseNpmSource],
+  ['pypi', parsePypiSource],
+  ['image', parseImageName],
+  ['baseImage', parseImageName],
+  ['volume', containerPath],
+] as const;
+
 export function* serverProblems(spec: ServerSpec): Generator<Problem> {
   const [source, second] = SOURCE_FIELDS.filter((field) => spec[field] !== undefined);
   if (second) {
@@ -35,7 +46,10 @@ export function* serverProblems(spec: ServerSpec): Generator<Problem> {
     yield { path: [], cause: 'This server has no source.', fix: `Add one of ${SOURCE_FIELDS.join(', ')} or command.` };
   } else yield* misplacedFields(spec);
 
-  if (spec.git) yield* refusalOf(['git'], spec.git, transportOf);
+  for (const [field, parse] of PARSERS) {
+    const text = spec[field];
+    if (text) yield* refusalOf([field], text, parse);
+  }
   if (spec.url) yield* urlProblems(['url'], spec.url);
   if (spec.builtin && !spec.with) {
     yield {
@@ -80,12 +94,11 @@ function* misplacedFields(spec: ServerSpec): Generator<Problem> {
   }
 }
 
-function* containerProblems({ network, mounts = [], volume }: ServerSpec): Generator<Problem> {
+function* containerProblems({ network, mounts = [] }: ServerSpec): Generator<Problem> {
   for (const [index, host] of Array.isArray(network) ? network.entries() : []) {
     yield* refusalOf(['network', index], host, parseHostRule);
   }
   for (const [index, mount] of mounts.entries()) yield* refusalOf(['mounts', index], mount, parseMount);
-  if (volume !== undefined) yield* refusalOf(['volume'], volume, containerPath);
 }
 
 /** What the code that will use a value has against it, less the value, which may hold a credential. */

@@ -1,8 +1,10 @@
 import { relative } from 'node:path';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
+import { own } from '../../base/records.js';
 import type { Pin, ServerSpec } from '../../lock/schema.js';
 import { needsPinning } from '../../sources/changes.js';
+import { parseNpmSource } from '../../sources/package-names.js';
 import { basisOf } from '../compile/basis.js';
 import { includes, type Selection } from '../compile/compile.js';
 import type { Inputs } from '../inputs.js';
@@ -11,7 +13,7 @@ import type { Finding } from '../schema.js';
 /** Pins that cannot be what `apply` wrote. They stop everything, unless their server is pinned anew or goes. */
 export function pinFindings({ project, manifest, previous }: Inputs, upgrade: Selection): Finding[] {
   return Object.entries(previous.servers).flatMap(([name, server]) => {
-    const spec = Object.hasOwn(manifest.servers, name) && manifest.servers[name];
+    const spec = own(manifest.servers, name);
     if (!spec || (spec.enabled && includes(upgrade, name))) return [];
     const problem =
       previous.brokenPins.get(name)?.message.replace(project.pinsDir, relative(project.root, project.pinsDir)) ??
@@ -34,7 +36,7 @@ function contradiction({ git, ref = '', npm, image }: ServerSpec, pin: Pin): str
   if (git && (!pin.commit || (/^[0-9a-f]{40}$/i.test(ref) && ref.toLowerCase() !== pin.commit))) {
     return mismatch(ref || 'a commit', pin.commit);
   }
-  const range = npm?.trim().match(/^.[^@]*@(.+)$/)?.[1];
+  const range = npm && parseNpmSource(npm).wanted;
   if (range && validRange(range) && !satisfies(pin.version ?? '', range)) return mismatch(range, pin.version);
   return image && !isImageOf(image, pin.image) ? mismatch(image, pin.image) : undefined;
 }
