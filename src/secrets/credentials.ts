@@ -5,11 +5,11 @@ const GAP = '\0';
 
 /** Formats that are credentials wherever they appear. The first group, if there is one, is the credential. */
 const FORMATS = [
-  /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|pypi-|hf_|ntn_|secret_|lin_api_|sbp_|figd_|shpat_|dop_v1_|tvly-|sntry[su]_|sk-|[sr]k_(?:live|test)_|ops_|yus_)(?=[\w-]{0,255}[A-Z0-9])[\w-]{20,}/g,
+  /(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|npm_|pypi-Ag|hf_|ntn_|secret_|lin_api_|sbp_|figd_|shpat_|dop_v1_|tvly-|sntry[su]_|sk-|[sr]k_(?:live|test)_|ops_|yus_)(?=[\w-]{0,255}[A-Z0-9])[\w-]{20,}/g,
   /(?<![\w-])(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,})/g,
   /(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+/g,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*/gs,
-  /\bBearer ([\w.~+/=-]{12,})/g,
+  /\bBearer (?![a-z]+(?:\s|\.?$))([\w.~+/=-]{12,})/g,
   /:\/\/[^\s/:@]*:([^\s/]+)@/g,
   /\/\/hooks\.slack\.com\/services\/([\w/]{20,})/g,
   /\/\/discord(?:app)?\.com\/api\/webhooks\/([\w/-]{20,})/g,
@@ -18,14 +18,27 @@ const FORMATS = [
 /** `name=value` in a query or connection string, and `"name": "value"` in JSON. */
 const PAIRS = [/(?:^|[?&;\s])([\w.-]{1,64})=([^&;#\s]+)/g, /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"]+)"/g];
 
-const SURE_WORD =
-  /(?:^|_)(?:[a-z]*(?:token|secret|password|passwd|passphrase)|pass|pwd|credentials?|authorization|cookie|(?:api|access|private|license|master|signing|encryption)_?key)(?:_|$)/;
-const LIKELY_WORD = /(?:^|_)(?:key|auth|pat|bearer|session|sig|signature)(?:_|$)/;
-/** A name that ends so is about a credential, and is not one. */
-const ABOUT_WORD =
-  /(?:^|_)(?:file|path|dir|url|uri|endpoint|host|port|id|name|user|username|email|type|mode|method|provider|header|prefix|env|var|sock|scopes?|region|limit|budget|length|size|count|ttl|timeout|expiry|enabled|required|stdin)$|(?:^|_)(?:public|publishable|no|max|use)_/;
-const NOT_A_VALUE =
-  /^(?:true|false|yes|no|on|off|none|null|[01]|<.*>|(?:~|\.{1,2})[/\\].*|[A-Za-z]:[/\\].*|\/[a-z._-]+\/[\w ./-]*)$/;
+/** Whatever such a name holds is a credential. Most words say so only at the end: `TOKEN_STORAGE` is no token. */
+const SURE_NAME =
+  /(?:^|_)(?:[a-z]*(?:token|secret)|pass|pwd|credentials?|authorization|cookie)(?:_?\d+)?$|(?:^|_)(?:[a-z]*pass(?:word|wd|phrase)|(?:api|access|secret|private|license|master|signing|encryption)_?key)(?:_|$)/;
+/** Such a name holds one if its value looks random. */
+const LIKELY_NAME =
+  /(?:^|_)(?:[a-z]*(?:token|secret)|pass|pwd|credentials?|authorization|cookie|key|auth|pat|bearer|session|sig|signature)(?:_|$)/;
+/** Such a name is about a credential, and is not one. */
+const ABOUT_NAME =
+  /(?:^|_)(?:file|path|dir|url|uri|endpoint|host|port|id|name|user|username|email|type|mode|method|provider|policy|store|header|prefix|env|var|sock|scopes?|region|limit|budget|length|size|count|ttl|timeout|expiry|enabled|required|stdin)$|(?:^|_)(?:public|publishable|no|max|use)_|^(?:allow|disable|enable|ignore|require|skip)_/;
+
+/** Values that are no credential under any name: a switch, a stand-in, a path or a file's name. */
+const PLAIN_VALUES = [
+  /^(?:true|false|yes|no|on|off|none|null|[01])$/i,
+  /^(?:<.*>|dummy|empty|unused|not[-_]?needed)$/i,
+  /^(?:~|\.{1,2}|[A-Za-z]:)[/\\]/,
+  /^\/(?:Users|Volumes|Library|[a-z._-]+)(?:\/[\p{L}\w ./-]*)?$/u,
+  /^[\w ./-]+\.(?:json|pem|p12|key|ya?ml|toml|txt)$/,
+];
+
+/** A URL, an ARN, or words with dots or slashes between them. */
+const ADDRESS = /^[a-z]{3,}(?::\/\/|[:/.][a-z]{2})/;
 
 /** Whether a variable, header, flag or setting of this name holds a credential in clear. A reference is none. */
 export function looksLikeCredential(name: string, value: string): boolean {
@@ -57,11 +70,17 @@ export function credentialsInArguments(args: readonly string[]): string[][] {
 }
 
 function isNamedCredential(name: string, value: string): boolean {
-  if (value.trim() === '' || value.includes(GAP) || NOT_A_VALUE.test(value)) return false;
   const words = name
     .replace(/([a-z0-9])([A-Z])/g, '$1_$2')
     .replace(/[^A-Za-z0-9]+/g, '_')
     .toLowerCase();
-  if (ABOUT_WORD.test(words)) return false;
-  return SURE_WORD.test(words) || (LIKELY_WORD.test(words) && /^\S{16,}$/.test(value) && /\d/.test(value));
+  if (ABOUT_NAME.test(words) || value.trim() === '' || value.includes(GAP)) return false;
+  if (PLAIN_VALUES.some((pattern) => pattern.test(value))) return false;
+  // A single word chooses a kind of credentials, as in AZURE_TOKEN_CREDENTIALS=prod.
+  if (/credentials?$/.test(words) && /^[A-Za-z]+$/.test(value)) return false;
+  return SURE_NAME.test(words) || (LIKELY_NAME.test(words) && looksRandom(value));
+}
+
+function looksRandom(value: string): boolean {
+  return /^\S{16,}$/.test(value) && /\d/.test(value) && !ADDRESS.test(value);
 }
