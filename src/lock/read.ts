@@ -39,8 +39,6 @@ export function parseLock(text: string, origin: string): Lock {
       { hint: 'Upgrade Yūsetu.' },
     );
   }
-  if (isDeeperThan(value, MAX_LOCK_DEPTH))
-    throw damaged(origin, `it is nested more than ${MAX_LOCK_DEPTH} levels deep`);
   const validate = validatorFor<Lock>('lock');
   if (validate(value)) return value;
   const [problem] = validate.errors ?? [];
@@ -50,6 +48,7 @@ export function parseLock(text: string, origin: string): Lock {
 
 function parseJson(text: string, origin: string): unknown {
   try {
+    refuseDeepNesting(text);
     return parseExact(text);
   } catch (cause) {
     if (!hasConflictMarkers(text)) throw damaged(origin, messageOf(cause));
@@ -59,9 +58,23 @@ function parseJson(text: string, origin: string): unknown {
   }
 }
 
-function isDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((member) => isDeeperThan(member, levels - 1));
+/** Looks at the text, because parsing a file of nothing but brackets takes fifty times its size in memory. */
+function refuseDeepNesting(json: string): void {
+  let depth = 0;
+  for (let at = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === '"') at = closingQuote(json, at);
+    else if (character === ']' || character === '}') depth--;
+    else if ((character === '[' || character === '{') && ++depth > MAX_LOCK_DEPTH) {
+      throw new RangeError(`it is nested more than ${MAX_LOCK_DEPTH} levels deep`);
+    }
+  }
+}
+
+function closingQuote(json: string, opening: number): number {
+  let at = opening + 1;
+  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
+  return at;
 }
 
 function damaged(origin: string, problem: string): YusetuError {

@@ -8,6 +8,9 @@ import { offsetOf, type YamlNode } from './tree.js';
 
 export const MAX_YAML_BYTES = 8 * MIB;
 
+/** Memory goes by tokens, not bytes: a few megabytes of `a,a,a` would take gigabytes. A key takes about 30. */
+const MAX_TOKENS = 500_000;
+
 export interface YamlFile extends ProblemSource {
   root: YamlNode;
   /** What is wrong but leaves the rest readable, such as a name that is written twice. */
@@ -42,7 +45,12 @@ export function parseYaml(text: string, origin: string): YamlFile {
 
 function* tokensOf(text: string, lines: LineCounter, refuse: (problems: Problem[]) => never): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
+  let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    if (++count > MAX_TOKENS) {
+      const cause = `The file has more than the limit of ${MAX_TOKENS.toLocaleString('en')} YAML tokens.`;
+      refuse([{ path: [], offset: parser.offset, cause, fix: 'Shorten it.' }]);
+    }
     yield* parser.next(lexeme);
     // The stack also holds the document and the scalar being read.
     if (parser.stack.length > MAX_DEPTH + 2) refuse([tooDeep(parser.offset)]);
