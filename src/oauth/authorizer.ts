@@ -112,8 +112,8 @@ export class Authorizer {
 
   #hold(login: Login | undefined): void {
     if (login && login.accessToken !== this.#login?.accessToken) {
-      if (this.#login) forgetSecret(this.#login.accessToken);
-      rememberSecret(login.accessToken);
+      for (const token of tokensOf(this.#login)) forgetSecret(token);
+      for (const token of tokensOf(login)) rememberSecret(token);
     }
     this.#login = login;
     this.#header = login && `Bearer ${login.accessToken}`;
@@ -147,6 +147,10 @@ export class Authorizer {
       ? `Connect your account at ${link} (or run ${command} on the gateway's host), then try again.`
       : `Run ${command} on the gateway's host, or have an admin open ${link} in a browser, then try again.`;
   }
+}
+
+function tokensOf(login: Login | undefined): string[] {
+  return [login?.accessToken, login?.refreshToken].filter((token) => token !== undefined);
 }
 
 function quoted(word: string): string {

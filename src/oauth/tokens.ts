@@ -8,6 +8,7 @@ import {
   refreshAuthorization,
 } from '@modelcontextprotocol/client';
 import { messageOf, YusetuError } from '../base/errors.js';
+import { redact } from '../base/redact.js';
 import { type Challenge, discoverAuthority, fetchFor } from './authority.js';
 import { clientAuthentication, givenClient } from './client.js';
 import { canonicalUrl, type Login, type LoginTarget, type Terms } from './login.js';
@@ -83,7 +84,7 @@ export function tokenRequest(
 export function failure(name: string, error: unknown): YusetuError {
   if (error instanceof YusetuError) return error;
   // The SDK appends the body of an answer that it cannot read, and that may echo the request.
-  const [text] = messageOf(error).split(/: Invalid OAuth error response|\n/);
+  const [text] = redact(messageOf(error)).split(/: Invalid OAuth error response|\n/);
   const reason = error instanceof OAuthError && text !== error.code ? `${text} (${error.code})` : text;
   return new YusetuError('OAUTH_FAILED', `OAuth with ${name} failed: ${reason?.slice(0, 300)}`, { cause: error });
 }

@@ -7,10 +7,10 @@ import type { OAuthOptions } from '../../src/lock/schema/oauth.js';
 import { createAuthorizer } from '../../src/oauth/authorizer.js';
 import { beginLogin, finishLogin } from '../../src/oauth/code-flow.js';
 import { holderOf } from '../../src/oauth/login.js';
-import { listLogins, removeLogin } from '../../src/oauth/stored-logins.js';
+import { listLogins, readLogin, removeLogin, writeLogin } from '../../src/oauth/stored-logins.js';
 import { sharedRecords } from '../../src/store/shared-records.js';
 import { describeEachDatabase, emptyProject } from '../support/databases.js';
-import { authorize, identityProvider, protectedServer } from '../support/identity-provider.js';
+import { authorize, identityProvider, listen, protectedServer } from '../support/identity-provider.js';
 
 const redirectUri = 'http://127.0.0.1/callback';
 
@@ -71,6 +71,21 @@ test('keeps the login through failures of the token endpoint', async () => {
   );
   await running.recover({ status: 401, sent: await running.header() });
   expect(idp.grants).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
+});
+
+test("an issuer's error that quotes the refresh token does not pass it on to callers", async () => {
+  const { logIn, authorizer, target } = await setUp();
+  await logIn();
+  const login = (await readLogin(target()))!;
+  login.authority.metadata!.token_endpoint = await listen((_request, response) => {
+    const error_description = `Invalid refresh token: ${login.refreshToken}`;
+    response.writeHead(401).end(JSON.stringify({ error: 'invalid_token', error_description }));
+  });
+  await writeLogin(target(), login);
+  const running = authorizer();
+  await expect(running.recover({ status: 401, sent: await running.header() })).rejects.toThrow(
+    'Invalid refresh token: [secret]',
+  );
 });
 
 test('asks for a login once the issuer has withdrawn the grant', async () => {
