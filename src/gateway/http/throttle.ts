@@ -1,5 +1,6 @@
 import { Allowances } from '../../auth/allowance.js';
 import { log } from '../../base/log.js';
+import { isPublicAddress } from '../../oauth/addresses.js';
 import type { Visit } from './visit.js';
 
 const MINUTE_MS = 60_000;
@@ -20,8 +21,9 @@ export function throttle(what: string, perMinute: number): (visit: Visit) => num
   };
 }
 
-/** A proxy appends the address that it saw. Anything before that is the client's own word. */
+/** A proxy appends the address that it saw. Anything before that, or straight from the internet, is a client's own word. */
 function addressOf({ gateway, request }: Visit): string {
-  const forwarded = gateway.lock.gateway.publicUrl && request.headers['x-forwarded-for']?.toString().split(',').at(-1);
-  return forwarded?.trim().slice(0, 45) || (request.socket.remoteAddress ?? '');
+  const peer = request.socket.remoteAddress?.replace(/^::ffff:/, '') ?? '';
+  if (!gateway.lock.gateway.publicUrl || isPublicAddress(peer)) return peer;
+  return request.headers['x-forwarded-for']?.toString().split(',').at(-1)?.trim().slice(0, 45) || peer;
 }
