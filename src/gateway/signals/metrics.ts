@@ -2,64 +2,40 @@ import { printableLine } from '../../base/printable.js';
 import { CALLS } from '../call-record.js';
 import type { Gateway } from '../gateway.js';
 import { BUCKETS_MS, type CallCounts, type ServerCounts } from './call-counts.js';
-import type { ServerReport } from './report.js';
 import { statusOf } from './status.js';
 
 type Sample = [labels: Record<string, string>, value: number, suffix?: string];
+
+const counter = family.bind(null, 'counter');
+const gauge = family.bind(null, 'gauge');
+const histogram = family.bind(null, 'histogram');
 
 /** The gateway's metrics in Prometheus's text format. */
 export function renderMetrics(gateway: Gateway, counts: CallCounts): string {
   const { version, lock, lockProblem, audit, servers } = statusOf(gateway);
   const counted = [...counts.servers];
-  const ofCalls = (pick: (counts: ServerCounts) => number): Sample[] =>
-    counted.map(([server, each]) => [{ server }, pick(each)]);
-  const ofServers = (pick: (server: ServerReport) => number): Sample[] =>
-    servers.filter(({ state }) => state !== 'disabled').map((each) => [{ server: each.name }, pick(each)]);
+  const enabled = servers.filter(({ state }) => state !== 'disabled');
+  const ofCalls = (field: 'requestBytes' | 'resultBytes'): Sample[] =>
+    counted.map(([server, each]) => [{ server }, each[field]]);
+  const down = enabled.map(({ name, state }): Sample => [{ server: name }, Number(state === 'down')]);
+  const copies = enabled.map(({ name, copies }): Sample => [{ server: name }, copies]);
+  const drifted = enabled.map(({ name, drift }): Sample => [{ server: name }, drift.length]);
   const one = (value = 0): Sample[] => [[{}, value]];
   const { user, system } = process.cpuUsage();
   const inFlight = [...gateway.inFlight].filter(({ method }) => CALLS.has(method)).length;
 
   return [
     counter('yusetu_calls_total', 'Calls and refusals.', counted.flatMap(callSamples)),
-    family(
-      'histogram',
-      'yusetu_call_duration_seconds',
-      'How long served calls took.',
-      counted.flatMap(durationSamples),
-    ),
-    counter(
-      'yusetu_request_bytes_total',
-      'The size of served requests.',
-      ofCalls((each) => each.requestBytes),
-    ),
-    counter(
-      'yusetu_result_bytes_total',
-      'The size of their results.',
-      ofCalls((each) => each.resultBytes),
-    ),
+    histogram('yusetu_call_duration_seconds', 'How long served calls took.', counted.flatMap(durationSamples)),
+    counter('yusetu_request_bytes_total', 'The size of served requests.', ofCalls('requestBytes')),
+    counter('yusetu_result_bytes_total', 'The size of their results.', ofCalls('resultBytes')),
     gauge('yusetu_calls_in_flight', 'Calls that have no answer yet.', one(inFlight)),
-    gauge(
-      'yusetu_server_down',
-      '1 if it has failed and no copy runs.',
-      ofServers(({ state }) => Number(state === 'down')),
-    ),
-    gauge(
-      'yusetu_server_copies',
-      'Running copies.',
-      ofServers(({ copies }) => copies),
-    ),
-    gauge(
-      'yusetu_server_drifted_tools',
-      'Differences from the lock.',
-      ofServers(({ drift }) => drift.length),
-    ),
+    gauge('yusetu_server_down', '1 if it has failed and no copy runs.', down),
+    gauge('yusetu_server_copies', 'Running copies.', copies),
+    gauge('yusetu_server_drifted_tools', 'Differences from the lock.', drifted),
     gauge('yusetu_audit_waiting_records', 'Records not yet in the database.', one(audit?.waiting)),
     counter('yusetu_audit_lost_records_total', 'Records dropped from a full spool.', one(audit?.lost)),
-    gauge(
-      'yusetu_lock_rejected',
-      '1 if the lock on disk could not be put in force.',
-      one(Number(Boolean(lockProblem))),
-    ),
+    gauge('yusetu_lock_rejected', '1 if the lock on disk could not be put in force.', one(lockProblem ? 1 : 0)),
     gauge('yusetu_info', 'The version, and the digest of the lock in force.', [[{ version, lock }, 1]]),
     counter('process_cpu_seconds_total', 'CPU time used.', one((user + system) / 1e6)),
     gauge('process_resident_memory_bytes', 'Resident memory.', one(process.memoryUsage.rss())),
@@ -81,14 +57,6 @@ function durationSamples([server, { durations, totalMs }]: [string, ServerCounts
     return [{ server, le: limit === undefined ? '+Inf' : String(limit / 1000) }, count, '_bucket'];
   });
   return count === 0 ? [] : [...buckets, [{ server }, totalMs / 1000, '_sum'], [{ server }, count, '_count']];
-}
-
-function counter(name: string, help: string, samples: Sample[]): string {
-  return family('counter', name, help, samples);
-}
-
-function gauge(name: string, help: string, samples: Sample[]): string {
-  return family('gauge', name, help, samples);
 }
 
 function family(type: string, name: string, help: string, samples: Sample[]): string {
