@@ -1,4 +1,5 @@
 // What the browser and the gateway say to each other. Both import this file.
+import type { Account } from '../gateway/oauth/account.js';
 import type { ServerState, StatusReport } from '../gateway/signals/report.js';
 import type { Group } from '../lock/schema/access.js';
 import type { StoredRecord } from '../store/audit/read.js';
@@ -97,15 +98,6 @@ export interface ClientSnippet {
   command: string;
   /** The same by hand, where that is possible. Opening `link` adds it to the client. */
   snippet?: { file: string; text: string; link?: string };
-}
-
-/** A login to a server that uses OAuth. */
-export interface Account {
-  server: string;
-  personal: boolean;
-  connected: boolean;
-  /** Only an admin changes a login that everyone shares. */
-  changeable: boolean;
 }
 
 export interface CallAnswer {

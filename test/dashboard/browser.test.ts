@@ -114,7 +114,9 @@ describeWith({ chromium }, 'the dashboard in Chromium', () => {
     await page.getByRole('row', { name: /vault\/open/ }).click();
     expect(await page.locator('.details').innerText()).toContain('"password": "[secret]"');
     await expect.poll(() => page.locator('.headline strong').first().innerText()).toBe('1');
+    expect(await page.locator('.dots.accent').getAttribute('d')).toMatch(/^M[\d. ]+h0$/);
     await page.goto(`${url}/#/servers?server=vault`);
+    await page.getByText('Unpinned').waitFor();
     expect(await page.locator('.stderr').innerText()).toBe('<b>started</b> with 1 tools');
     await page.locator('.page-head').getByText('running').waitFor();
     await page.getByRole('link', { name: 'Connect' }).click();

@@ -6,15 +6,7 @@ import { type LoginTarget, oauthOptionsOf, resolveTarget } from '../../oauth/log
 import { readLogin, removeLogin } from '../../oauth/stored-logins.js';
 import type { Gateway } from '../gateway.js';
 import { HttpError } from '../http/respond.js';
-
-/** The login that a caller's calls to one server carry. */
-export interface Account {
-  server: string;
-  personal: boolean;
-  connected: boolean;
-  /** The caller may connect and disconnect it. */
-  changeable: boolean;
-}
+import type { Account } from './account.js';
 
 /** One for each server in the caller's view that a person logs in to. */
 export function accountsOf(gateway: Gateway, caller: Caller): Promise<Account[]> {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Account } from '../../contract.js';
+import type { Account } from '../../../gateway/oauth/account.js';
 import { post, queryOf } from '../api.js';
 import { useAction, useRead } from '../hooks.js';
 import { Light } from './badges.js';

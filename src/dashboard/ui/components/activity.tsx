@@ -22,7 +22,7 @@ export function ActivityCharts({ filter }: { filter: Parameters }): VNode {
   const { data, problem } = useRead('activity', filter, { everyMs: 3000 });
   if (!data) return problem ? <div /> : <div class="charts loading" />;
   const { since, stepMs, steps, total } = data;
-  const { calls = 0, failed = 0, p50Ms = null, p95Ms = null } = total ?? {};
+  const { calls = 0, failed = 0, refused = 0, p50Ms = null, p95Ms = null } = total ?? {};
   const minutes = stepMs / 60_000;
   const each = (pick: (totals: Totals) => number | null, none: number | null): (number | null)[] =>
     steps.map((totals) => (totals ? pick(totals) : none));
@@ -54,7 +54,7 @@ export function ActivityCharts({ filter }: { filter: Parameters }): VNode {
       <Chart
         title="Errors"
         headline={calls === 0 ? '–' : `${Number(((100 * failed) / calls).toPrecision(2))}%`}
-        remark={`${formatCount(failed)} failed`}
+        remark={`${formatCount(failed)} failed · ${formatCount(refused)} refused`}
         shape="bars"
         series={[
           { name: 'failed', tone: 'bad', values: each((step) => step.failed, 0) },

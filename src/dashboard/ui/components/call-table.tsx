@@ -48,6 +48,7 @@ export function CallTable({ calls: { data, problem } }: { calls: Loaded<StoredRe
 }
 
 function CallRow({ call, isOpen, onToggle }: { call: StoredRecord; isOpen: boolean; onToggle(): void }): VNode {
+  const wasRead = call.resultBytes > 0;
   return (
     <>
       <tr class="clickable">
@@ -60,7 +61,7 @@ function CallRow({ call, isOpen, onToggle }: { call: StoredRecord; isOpen: boole
         <td class="fill">
           <code>
             {call.server && <span class="soft">{visible(call.server)}/</span>}
-            {visible(call.tool || call.method)}
+            {call.tool ? visible(call.tool) : <span class="soft">{visible(call.method)}</span>}
           </code>
         </td>
         <td class="wide">{visible(call.key) || '–'}</td>
@@ -68,8 +69,8 @@ function CallRow({ call, isOpen, onToggle }: { call: StoredRecord; isOpen: boole
           <OutcomeLight outcome={call.outcome} />
           {call.count > 1 && <span class="soft"> ×{call.count.toLocaleString()}</span>}
         </td>
-        <td class="number wide">{formatDuration(call.durationMs)}</td>
-        <td class="number wide soft">{formatSize(call.resultBytes)}</td>
+        <td class="number wide">{wasRead ? formatDuration(call.durationMs) : '–'}</td>
+        <td class="number wide soft">{wasRead ? formatSize(call.resultBytes) : '–'}</td>
       </tr>
       {isOpen && (
         <tr class="details">

@@ -88,6 +88,10 @@ export function Chart({ title, headline, remark, shape, series, format, labelOf 
               d={shape === 'lines' ? linePath(values, yOf) : barsPath(values, (step) => stackAt(step, index), yOf)}
             />
           ))}
+          {shape === 'lines' &&
+            series.map(({ name, tone, values }) => (
+              <path key={`${name} alone`} class={`lines dots ${tone}`} d={dotsPath(values, yOf)} />
+            ))}
         </svg>
       </div>
       <div class="axis">
@@ -110,10 +114,18 @@ function barsPath(values: Series['values'], baseOf: Scale, yOf: Scale): string {
   return values.map((value, step) => (value ? bar(value, step) : '')).join('');
 }
 
-/** The line breaks where there were no calls. `h0` makes a lone value a dot. */
+/** The line breaks where there were no calls. */
 function linePath(values: Series['values'], yOf: Scale): string {
   const start = (step: number): string => (typeof values[step - 1] === 'number' ? 'L' : 'M');
-  return values.map((value, step) => (value === null ? '' : `${start(step)}${step + 0.5} ${yOf(value)}h0`)).join('');
+  return values.map((value, step) => (value === null ? '' : `${start(step)}${step + 0.5} ${yOf(value)}`)).join('');
+}
+
+/** A value with no neighbour is on no line. */
+function dotsPath(values: Series['values'], yOf: Scale): string {
+  const isAlone = (step: number): boolean => (values[step - 1] ?? values[step + 1] ?? null) === null;
+  return values
+    .map((value, step) => (value !== null && isAlone(step) ? `M${step + 0.5} ${yOf(value)}h0` : ''))
+    .join('');
 }
 
 /** A round number at or above this one. */

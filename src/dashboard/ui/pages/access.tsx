@@ -107,6 +107,7 @@ function Patterns({ patterns, tone }: { patterns: string[]; tone: 'plain' | 'bad
   return (
     <td class="wrap">
       <span class="row">
+        {patterns.length === 0 && <span class="faint">–</span>}
         {patterns.map((pattern) => (
           <Badge key={pattern} tone={tone}>
             <code>{visible(pattern)}</code>

@@ -49,7 +49,7 @@ export function ServerDetail({ server }: { server: ServerReport }): VNode {
         <Facts
           facts={{
             Source: `${kind} ${visible(source ?? '')}`,
-            Pin: pin ? <code>{pin}</code> : 'Nothing to pin',
+            Pin: pin ? <code>{pin}</code> : kind === 'command' ? 'Unpinned' : 'Its definitions only',
             Isolation: ISOLATIONS[isolation],
             'Drift policy': driftPolicy,
           }}
