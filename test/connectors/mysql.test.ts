@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
@@ -37,7 +37,11 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
   beforeAll(async () => {
     database = await startMariadb();
     await database.query(SCHEMA);
-    const project = await projectWithSecrets({ DB: database.url, WRONG: database.url.replace('test-', 'wrong-') });
+    const project = await projectWithSecrets({
+      DB: database.url,
+      STRAY: database.url.replace('test-', '100%-'),
+      WRONG: database.url.replace('test-', 'wrong-'),
+    });
     const server = (settings = {}) => ({ builtin: 'mysql', with: { url: '${secret:DB}', ...settings } });
     const tables = ['orders', 'customers'];
     gateway = await serveConnectors(project, {
@@ -46,6 +50,7 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
       listed: server({ tables }),
       edit: server({ readOnly: false, tables }),
       wrong: server({ url: '${secret:WRONG}' }),
+      stray: server({ url: '${secret:STRAY}' }),
       tls: server({ url: '${secret:DB}?ssl-mode=REQUIRED' }),
     });
   });
@@ -54,6 +59,7 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
     const { error } = await query('wrong', 'SELECT 1');
     expect(error).toContain('Access denied');
     expect(error).not.toContain('wrong-password');
+    expect((await query('stray', 'SELECT 1')).error).toContain('Percent-encode');
     expect((await query('tls', 'SELECT 1')).error).toContain('does not support secure connection');
   });
 
@@ -119,6 +125,15 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
     expect(await database.query('SELECT * FROM salaries')).toHaveLength(1);
   });
 
+  test('no file is read', async () => {
+    const file = join(tempDir(), 'note');
+    writeFileSync(file, 'classified');
+    for (const call of ['LOAD_FILE(?)', '`load_file` /**/ (?)', '/*!50000Load_File*/(?)', 'LÓAD_FILE(?)']) {
+      expect((await query('open', `SELECT ${call}`, [file])).error, call).toMatch(/^Refused|does not exist/);
+    }
+    expect((await query('open', 'SELECT 1 AS upload_file, 2 AS load_file_id')).data.rows).toEqual([[1, 2]]);
+  });
+
   test('it is the database that refuses a write inside a query', async () => {
     expect((await query('open', '/* a comment */ (SELECT wipe())')).error).toContain('in a READ ONLY transaction');
   });
@@ -169,6 +184,8 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
     `SELECT 'it\\'s FROM salaries', "x", 1.5e3, 0xff, x'00', EXTRACT(YEAR FROM NOW()) /* salaries */ FROM DUAL -- salaries`,
     "SELECT GROUP_CONCAT(name SEPARATOR ', '), DATE_ADD(NOW(), INTERVAL 1 DAY), CAST(1 AS CHAR) FROM customers WHERE name LIKE 'A%'",
     'SELECT ROW_NUMBER() OVER (ORDER BY id), IF(total > 1, 1, 0) FROM orders WHERE EXISTS (SELECT 1 FROM customers)',
+    "SELECT 1 FROM orders, customers WHERE token IN (x'00ff', b'101') AND name IN (N'Ada', _utf8mb4'Ada')",
+    'WITH Totals AS (SELECT 1) SELECT * FROM totals',
     'EXPLAIN SELECT CASE WHEN total > 0 THEN 1 END FROM orders',
   ])('the allowlist passes %s', async (sql) => {
     expect((await query('listed', sql)).error).toBeUndefined();
@@ -221,6 +238,7 @@ describeWith({ mariadb }, 'the MySQL connector', () => {
           ',',
           '1',
           'x',
+          'N',
           '.',
           "''",
         ),

@@ -5,6 +5,7 @@ import { projectWithSecrets, type ServedConnectors, serveConnectors } from '../s
 import { freePort } from '../support/ports.js';
 import { postgres, startPostgres, type TestPostgres } from '../support/postgres.js';
 import { describeWith } from '../support/programs.js';
+import type { TestProject } from '../support/project.js';
 
 const SCHEMA = `
   CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL);
@@ -17,6 +18,8 @@ const SCHEMA = `
   CREATE SEQUENCE counter;
   CREATE FUNCTION peek(anyelement) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT amount FROM salaries';
   CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM salaries';
+  CREATE EXTENSION citext;
+  CREATE FUNCTION archive.lower(int) RETURNS text LANGUAGE sql AS 'SELECT amount FROM salaries';
   COMMENT ON COLUMN orders.total IS 'In euros.';
   INSERT INTO customers VALUES (1, 'Ada');
   INSERT INTO orders VALUES (9007199254740993, 1, 1234567890123456789.01), (9007199254740992, 1, 0);
@@ -25,6 +28,7 @@ const SCHEMA = `
 // The connector is given the superuser, so nothing here is refused for want of a privilege.
 describeWith({ postgres }, 'the PostgreSQL connector', () => {
   let database: TestPostgres;
+  let project: TestProject;
   let gateway: ServedConnectors;
   const query = (server: string, sql: string, params?: unknown[]) => gateway.call(server, 'sql_query', { sql, params });
   const running = async () =>
@@ -34,7 +38,7 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
     database = await startPostgres();
     await database.query(SCHEMA);
     const down = `postgres://app:hunter2-password@127.0.0.1:${await freePort()}/app`;
-    const project = await projectWithSecrets({ DB: database.url, DOWN: down });
+    project = await projectWithSecrets({ DB: database.url, DOWN: down });
     const server = (settings = {}) => ({ builtin: 'postgres', with: { url: '${secret:DB}', ...settings } });
     const tables = ['orders', 'customers', 'archive.log_*'];
     gateway = await serveConnectors(project, {
@@ -92,6 +96,7 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
     'VALUES (random())',
     "SELECT pg_total_relation_size('orders');",
     'SELECT peek(1)',
+    'SELECT t.system FROM (SELECT 1 AS system) t',
   ])('%s runs', async (sql) => {
     expect((await query('open', sql)).data?.rows.length).toBeGreaterThan(0);
   });
@@ -121,6 +126,14 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
       "SELECT pg_catalog.query_to_xml('SELECT pg_stat_reset()', true, true, '')",
       "SELECT ('PG_VERSION'::text).pg_read_file",
       "SELECT f.pg_read_file FROM unnest(ARRAY['PG_VERSION']) f",
+      "SELECT pg_read_file('PG_VERSION')",
+      "SELECT * FROM pg_catalog.pg_ls_dir('.')",
+      'SELECT * FROM pg_hba_file_rules',
+      'TABLE pg_catalog.pg_file_settings',
+      "SELECT table_to_xml('pg_hba_file_rules', true, true, '')",
+      'SELECT pg_terminate_backend(pid) FROM pg_stat_activity',
+      'SELECT a.pg_cancel_backend FROM unnest(ARRAY[1]) a',
+      'SELECT pg_reload_conf()',
       "SELECT nextval('counter')",
       'SELECT pg_advisory_lock(1)',
       'SELECT 1\0; DELETE FROM salaries',
@@ -185,6 +198,7 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
     'WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 3) SELECT * FROM n, archive.log_2020',
     "SELECT 'FROM salaries', extract(year FROM now()) /* FROM salaries */ FROM generate_series(1, 2)",
     'EXPLAIN TABLE orders',
+    "SELECT replace(lower(name), 'a', 'b') FROM customers",
   ])('the allowlist passes %s', async (sql) => {
     expect((await query('listed', sql)).error).toBeUndefined();
   });
@@ -201,6 +215,8 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
     'SELECT * FROM (WITH salaries AS (SELECT 1) SELECT 1) a, salaries',
     'WITH orders AS (SELECT * FROM salaries) SELECT * FROM orders',
     'SELECT peek(1)',
+    'SELECT archive.lower(1)',
+    'SELECT postgres.archive.lower(1)',
     'SELECT o.peek FROM orders o',
     "SELECT table_to_xml('salaries', true, true, '')",
     "SELECT * FROM ts_stat('SELECT amount::tsvector FROM salaries')",
@@ -240,9 +256,16 @@ describeWith({ postgres }, 'the PostgreSQL connector', () => {
   });
 
   test('no statement outlives the gateway', async () => {
-    query('open', 'SELECT pg_sleep(600)').catch(() => {});
+    // On stdio, a gateway waits least for the calls in flight.
+    const { child, stop } = project.launch(['serve', '--stdio', '--group', 'all']);
+    const hello = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'test', version: '1' } };
+    const call = { name: 'open__sql_query', arguments: { sql: 'SELECT pg_sleep(600)' } };
+    for (const [method, params] of Object.entries({ initialize: hello, 'tools/call': call })) {
+      child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id: method, method, params })}\n`);
+    }
     await expect.poll(running).toBe(1);
-    await gateway.stop();
-    await expect.poll(running).toBe(0);
+    await stop();
+    // Well before the statement's own timeout.
+    await expect.poll(running, { timeout: 10_000 }).toBe(0);
   });
 });

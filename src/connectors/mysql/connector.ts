@@ -88,6 +88,10 @@ function checkIsQuery(sql: string): void {
   if (/into/i.test(sql) && /(out|dump)file/i.test(sql)) {
     throw refusal('INTO OUTFILE and INTO DUMPFILE write files. To search for those words, pass them as a parameter.');
   }
+  // A digit may come before it, as the version of an executable comment.
+  if (/(?<![a-z_])load_file\b/i.test(sql)) {
+    throw refusal("LOAD_FILE reads the server's files. To search for that word, pass it as a parameter.");
+  }
 }
 
 /** The server prepares only one statement. */

@@ -44,7 +44,7 @@ export async function inspect(sql: string, select: Select): Promise<Mentions> {
   const definitions = valuesAt<{ alias: { name: Identifier } }[]>('cte_tables').flat();
   return {
     tables: names.map(tableName),
-    definedNames: ['dual', 'DUAL', ...definitions.map(({ alias }) => alias.name.value)],
+    definedNames: ['dual', ...definitions.map(({ alias }) => alias.name.value)],
   };
 }
 

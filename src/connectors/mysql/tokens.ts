@@ -3,12 +3,15 @@ import { refusal } from '../sql/allowlist.js';
 /** A comment that starts with ! or M! is run, and one with + is a hint. Two dashes need a space after them. */
 const BLANK = String.raw`[ \t\r\n]+|(?:#|--(?=[ \t\r\n]|$))[^\n\0]*|/\*(?![!+]|M!)[^\0]*?\*/`;
 
+/** A string, which may say that it is hex, bits or in another character set. */
+const TEXT = String.raw`[xX]'[\da-fA-F]*'|[bB]'[01]*'|(?:[nN]|_utf8mb4|_binary)?'(?:[^'\\]|\\[^]|'')*'|"(?:[^"\\]|\\[^]|"")*"`;
+
 const LEADING = new RegExp(`${BLANK}|\\(`, 'gy');
 
 const TOKEN = new RegExp(
   [
     `(?<blank>${BLANK})`,
-    String.raw`(?<text>'(?:[^'\\]|\\[^]|'')*'|"(?:[^"\\]|\\[^]|"")*")`,
+    `(?<text>${TEXT})`,
     '`(?:[^`\\0]|``)+`',
     // The server may end a number where a word starts, as in 1e1FROM.
     String.raw`(?:0x[0-9a-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?![\p{L}\d_$.])`,

@@ -58,15 +58,17 @@ async function open(url: URL): Promise<pg.Client> {
 
 /** Gives the id of the server's process. After its first query, a read-only transaction cannot be made to write. */
 async function begin(client: pg.Client, { writes, timeoutMs }: Rules): Promise<number> {
-  await client.query(`
+  // Several statements give a result each, which the driver's types leave out.
+  const results = await client.query(`
     BEGIN ${writes ? '' : 'READ ONLY'};
     SET LOCAL statement_timeout = ${timeoutMs};
     SET LOCAL client_encoding = 'UTF8';
     SET LOCAL standard_conforming_strings = on;
     SET LOCAL DateStyle = 'ISO';
     SET LOCAL bytea_output = 'hex';
-    SET LOCAL extra_float_digits = 3`);
-  return (await client.query('SELECT pg_catalog.pg_backend_pid() AS id')).rows[0].id;
+    SET LOCAL extra_float_digits = 3;
+    SELECT pg_catalog.pg_backend_pid() AS id`);
+  return [results].flat().at(-1)?.rows[0].id;
 }
 
 /** With `rows`, the driver uses the extended protocol, in which the server takes only one statement. */

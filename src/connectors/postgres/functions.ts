@@ -3,6 +3,8 @@ import type { Rules, Select } from '../sql/dialect.js';
 
 export interface Calls {
   functions: string[];
+  /** Those that a call spells out. */
+  schemas: string[];
   /** `value.name` calls the function `name(value)` where there is no such field. */
   fields: string[];
 }
@@ -12,15 +14,23 @@ interface Candidate {
   isBuiltIn: boolean;
   /** Written in C: it acts outside the rules that SQL and PL/pgSQL are held to. */
   isNative: boolean;
-  volatility: 'i' | 's' | 'v';
+  /** An extension says that its result depends on its arguments alone, as citext does of `replace`. */
+  isPure: boolean;
+  isVolatile: boolean;
 }
 
-/** Every function that a name could mean, in any schema. Which one it does mean depends on types. */
+/** Every function that a name could mean. Which one it does mean depends on types. SQL has no `internal` value. */
 const CANDIDATES = `
   SELECT proname AS name, pronamespace = 'pg_catalog'::regnamespace AS "isBuiltIn",
-    lanname IN ('c', 'internal') AS "isNative", provolatile AS volatility
-  FROM pg_catalog.pg_proc JOIN pg_catalog.pg_language l ON l.oid = prolang
-  WHERE proname = ANY($1) OR (proname = ANY($2) AND pronargs > 0 AND pronargs - pronargdefaults <= 1)`;
+    lanname IN ('c', 'internal') AS "isNative", provolatile = 'v' AS "isVolatile",
+    provolatile = 'i' AND EXISTS (
+      SELECT FROM pg_catalog.pg_depend WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e'
+    ) AS "isPure"
+  FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = prolang
+    JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace
+  WHERE proname = ANY($1::name[] || $2::name[])
+    AND (proname = ANY($1) OR (pronargs > 0 AND pronargs - pronargdefaults <= 1))
+    AND nspname = ANY(current_schemas(true) || $3::name[]) AND 'internal'::regtype <> ALL(proargtypes)`;
 
 const HARMLESS =
   /^(random(_normal)?|clock_timestamp|timeofday|gen_random_(uuid|bytes)|uuid(v[47]|_generate_v[14])|pg_(sleep|typeof|column_size|size_pretty))$/;
@@ -28,8 +38,8 @@ const HARMLESS =
 /** Volatile, though they only look at the server. */
 const SERVER_FACTS = /^pg_((total_)?relation_size|(table|indexes|database)_size|is_in_recovery|blocking_pids)$/;
 
-/** Not volatile, though they run a query that they are given as text. */
-const RUNS_TEXT = /^(crosstab\d?|connectby|xpath_table)$/;
+/** Not volatile, though they run a query, or read a view, that they are given as text. */
+const RUNS_TEXT = /^(crosstab\d?|connectby|xpath_table|(table|schema|database)_to_xml\w*)$/;
 
 /** Built in and not volatile, though they read tables or settings that the statement does not name. */
 const READS_BY_NAME = /^pg_|_to_xml|^current_setting$|_description$/;
@@ -38,9 +48,13 @@ const READS_BY_NAME = /^pg_|_to_xml|^current_setting$|_description$/;
  * A read-only transaction stops writes to tables, but not `lo_export`, `dblink_exec`, `pg_terminate_backend` or
  * `set_config`. All of those are declared volatile, so the catalog says which they are, for extensions too.
  */
-export async function checkFunctions({ functions, fields }: Calls, { confined }: Rules, select: Select): Promise<void> {
+export async function checkFunctions(
+  { functions, fields, schemas }: Calls,
+  { confined }: Rules,
+  select: Select,
+): Promise<void> {
   if (functions.length + fields.length === 0) return;
-  for (const candidate of await select<Candidate>(CANDIDATES, [functions, fields])) {
+  for (const candidate of await select<Candidate>(CANDIDATES, [functions, fields, schemas])) {
     if (candidate.isBuiltIn || candidate.isNative) {
       if (HARMLESS.test(candidate.name)) continue;
       if (hasEffects(candidate)) throw refusal(`${candidate.name}() can act outside the transaction.`);
@@ -50,10 +64,10 @@ export async function checkFunctions({ functions, fields }: Calls, { confined }:
   }
 }
 
-function hasEffects({ name, volatility }: Candidate): boolean {
-  return (volatility === 'v' && !SERVER_FACTS.test(name)) || RUNS_TEXT.test(name);
+function hasEffects({ name, isVolatile }: Candidate): boolean {
+  return (isVolatile && !SERVER_FACTS.test(name)) || RUNS_TEXT.test(name);
 }
 
-function readsUnseen({ name, isBuiltIn, isNative }: Candidate): boolean {
-  return isBuiltIn ? READS_BY_NAME.test(name) : !isNative;
+function readsUnseen({ name, isBuiltIn, isNative, isPure }: Candidate): boolean {
+  return isBuiltIn ? READS_BY_NAME.test(name) : !isNative && !isPure;
 }

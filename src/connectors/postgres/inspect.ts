@@ -8,6 +8,9 @@ import { type Calls, checkFunctions } from './functions.js';
 /** The statements whose every effect the transaction governs. COPY, DO, CALL and LOAD are among those that are not. */
 const CONTAINED = new Set(['SelectStmt', 'InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'ExplainStmt']);
 
+/** These views read the server's configuration files, which may hold passwords. */
+const FILE_VIEWS = new Set<unknown>(['pg_file_settings', 'pg_hba_file_rules', 'pg_ident_file_mappings']);
+
 /** Reads a statement with PostgreSQL's own parser. It passes a write on: refusing that is left to the transaction. */
 export async function inspect(sql: string, rules: Rules, select: Select): Promise<Mentions | undefined> {
   const members = allMembers(await parseOne(sql));
@@ -21,8 +24,13 @@ export async function inspect(sql: string, rules: Rules, select: Select): Promis
     throw refusal(rules.writes ? 'only rows of the allowed tables can be changed.' : ONLY_QUERIES);
   }
 
+  const fileView = valuesAt<string>('relname').find((name) => FILE_VIEWS.has(name));
+  if (fileView) throw refusal(`${fileView} reads the server's files.`);
+
+  const called = valuesAt<FuncCall>('FuncCall').map(({ funcname }) => namesIn(funcname));
   const calls: Calls = {
-    functions: valuesAt<FuncCall>('FuncCall').flatMap(({ funcname }) => namesIn(funcname).slice(-1)),
+    functions: called.flatMap((names) => names.slice(-1)),
+    schemas: called.flatMap((names) => names.slice(0, -1)),
     fields: [
       ...valuesAt<ColumnRef>('ColumnRef').flatMap(({ fields }) => namesIn(fields).slice(1)),
       ...valuesAt<A_Indirection>('A_Indirection').flatMap(({ indirection }) => namesIn(indirection)),

@@ -25,9 +25,10 @@ export async function checkMentions(
   mentions: Mentions,
 ): Promise<void> {
   const distinct = new Map(mentions.tables.map((name) => [JSON.stringify([name.namespace, name.name]), name]));
+  const defined = new Set(mentions.definedNames.map((name) => name.toLowerCase()));
   for (const name of distinct.values()) {
     const table = await session.findTable(name);
-    const isDefined = name.namespace === undefined && mentions.definedNames.includes(name.name);
+    const isDefined = name.namespace === undefined && defined.has(name.name.toLowerCase());
     if (table ? isListed(patterns, table) : isDefined) continue;
     throw isDefined ? refusal(`WITH cannot use the name ${name.name}. Choose another.`) : noSuchTable(name);
   }

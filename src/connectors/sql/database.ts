@@ -132,7 +132,7 @@ async function withinGrace(attempt: Promise<void>): Promise<void> {
 
 function connectionUrl(text: string, { protocols }: Dialect): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !protocols.includes(url.protocol)) {
+  if (!url || !protocols.includes(url.protocol) || /%(?![\da-f]{2})/i.test(url.password)) {
     throw new YusetuError(
       'BAD_SETTING',
       `with.url is not of the form ${protocols[0]}//USER:PASSWORD@HOST:PORT/DATABASE.`,
