@@ -79,6 +79,7 @@ function assignmentFor({ project, name, spec, pinFiles }: ConnectorLaunch): Assi
   const inConfig = root === configDir() ? ['identity.txt', 'keys', 'backups'] : ['.'];
   const privatePaths = [
     ...Object.values(projectFiles),
+    join(root, '.git'),
     identityPath(),
     ...inConfig.map((each) => join(configDir(), each)),
   ];

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { modernClient } from '../support/clients.js';
@@ -28,6 +28,9 @@ beforeAll(async () => {
   fs.symlinkSync(join(outside, 'note.txt'), project.path('docs/out.txt'));
   fs.symlinkSync(join(outside, 'new.txt'), project.path('docs/dangling.txt'));
   fs.symlinkSync('guide.md', project.path('docs/alias.md'));
+  fs.mkdirSync(project.path('volume'));
+  fs.symlinkSync('volume', project.path('var'));
+  project.env.YUSETU_DATA_DIR = project.path('var/data');
   gateway = await serveConnectors(project, {
     docs: { builtin: 'filesystem', with: { root: 'docs', maxOutput: '1k' } },
     edit: { builtin: 'filesystem', with: { root: 'docs', readOnly: false } },
@@ -195,7 +198,7 @@ describe('confinement', () => {
       'yusetu.yaml',
       'yusetu.secrets.yaml',
       'yusetu.pins/a',
-      '.yusetu/.gitignore',
+      'var/data/.gitignore',
       '.git/config',
     ];
     fs.symlinkSync('yusetu.lock', project.path('alias'));
@@ -203,7 +206,7 @@ describe('confinement', () => {
       for (const { error } of await tryEverything('whole', path)) expect(error).toContain('private to the gateway');
     }
     const listed = (await gateway.call('whole', 'list_dir')).data.entries.map(({ name }: any) => name);
-    expect(listed.filter((name: string) => /yusetu\.(lock|yaml|secrets)|^\.(yusetu|git)$/.test(name))).toEqual([]);
+    expect(listed.filter((name: string) => /yusetu\.(lock|yaml|secrets)|^\.git$/.test(name))).toEqual([]);
     expect((await gateway.call('whole', 'search', { query: 'lockVersion' })).data.matches).toEqual([]);
   });
 
@@ -214,6 +217,27 @@ describe('confinement', () => {
     expect((await gateway.call('docs', 'read_file', { path: 'copy.txt' })).error).toContain('private');
     expect((await gateway.call('docs', 'search', { query: 'AGE-SECRET-KEY' })).data.matches).toEqual([]);
   });
+
+  test('a hard link reads as any file does, unless it is to a pin, a hook or a file of the data folder', async () => {
+    const readLinkTo = (target: string) => {
+      project.write(target, 'content');
+      fs.linkSync(project.path(target), project.path(`docs/${basename(target)}.link`));
+      return gateway.call('docs', 'read_file', { path: `${basename(target)}.link` });
+    };
+    expect((await readLinkTo('docs/plain')).texts).toEqual(['content']);
+    for (const target of ['yusetu.pins/a/pin', '.git/hooks/pre-commit', 'var/data/records']) {
+      expect((await readLinkTo(target)).error, target).toContain('private');
+    }
+  });
+
+  test('a link on the way to the data folder cannot be deleted, which would expose it', async () => {
+    expect((await gateway.call('whole', 'delete_file', { path: 'var' })).error).toContain('is a folder');
+    expect((await gateway.call('whole', 'list_dir', { path: 'volume/data' })).error).toContain('private');
+  });
+});
+
+test('plan --upgrade finds nothing to resolve', async () => {
+  expect((await project.ok(['plan', '--upgrade'])).stdout).not.toContain('not checked');
 });
 
 test.each([

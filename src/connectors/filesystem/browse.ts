@@ -6,7 +6,7 @@ import { MIB } from '../../base/units.js';
 import { matchesGlob } from '../../catalog/patterns.js';
 import { textOf } from '../content.js';
 import { CappedList } from '../results.js';
-import { type Folder, inFile, inFolder, isPrivate, locate, type Root } from './root.js';
+import { type Folder, inFile, inFolder, locate, type Root } from './root.js';
 
 export const MAX_SEARCHED_BYTES = 8 * MIB;
 const MAX_MATCHES = 200;
@@ -41,7 +41,7 @@ export async function listFolder(
   maxBytes: number,
 ): Promise<CappedList<Listed>> {
   const list = new CappedList<Listed>(maxBytes);
-  await inFolder(root, await locate(root, path), async (folder) => {
+  await inFolder(root, locate(root, path), async (folder) => {
     for (const found of (await entriesOf(root, folder)).slice(offset)) {
       const details = found.isFile() ? await lstat(join(folder.anchor, found.name)).catch(() => undefined) : undefined;
       if (!list.add({ name: found.name, type: typeOf(found), size: details?.size })) return;
@@ -59,7 +59,7 @@ export async function searchFiles(
   const matches = new CappedList<Match>(maxBytes, MAX_MATCHES);
   const wanted = query.toLowerCase();
   let skipped = 0;
-  await walk(root, await locate(root, path), signal, async (found, path, entry) => {
+  await walk(root, locate(root, path), signal, async (found, path, entry) => {
     if (!matchesGlob(glob, found.name)) return true;
     if (found.name.toLowerCase().includes(wanted) && !matches.add({ path })) return false;
     if (!found.isFile()) return true;
@@ -105,7 +105,7 @@ async function walk(root: Root, start: string, signal: AbortSignal, visit: Visit
 async function entriesOf(root: Root, folder: Folder): Promise<Dirent[]> {
   const entries = await readdir(folder.anchor, { withFileTypes: true });
   return entries
-    .filter(({ name }) => !isPrivate(root, join(folder.path, name)))
+    .filter(({ name }) => !root.hidden.hasPath(join(folder.path, name)))
     .sort((a, b) => compareText(a.name, b.name));
 }
 

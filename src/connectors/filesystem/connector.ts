@@ -10,7 +10,7 @@ import type { FilesystemSettings } from '../schema.js';
 import { defineTool, OVERWRITES, READS } from '../tool.js';
 import { drawTree, listFolder, MAX_SEARCHED_BYTES, type Search, searchFiles } from './browse.js';
 import { deleteFile, readPart, replaceFile } from './files.js';
-import { isPrivate, type Root, rootAt } from './root.js';
+import { type Root, rootAt } from './root.js';
 
 const FILE = { type: 'string', description: 'The file, from the root.' };
 const FOLDER = { type: 'string', description: 'The folder, from the root. Default: the root.' };
@@ -23,7 +23,7 @@ export async function createConnector(settings: FilesystemSettings, context: Con
   await checkRoot(folder, context.privatePaths);
   const at: AtPath = async (path, work) => {
     try {
-      return await work(await rootAt(folder, context.privatePaths));
+      return await work(rootAt(folder, context.privatePaths));
     } catch (cause) {
       throw new YusetuError('FILE_FAILED', `${JSON.stringify(path)}: ${reasonOf(cause)}`, { cause });
     }
@@ -124,8 +124,8 @@ async function checkRoot(folder: string, privatePaths: string[]): Promise<void> 
       hint: "Create it, or correct with.root, which starts from the manifest's folder.",
     });
   }
-  const root = await rootAt(folder, privatePaths);
-  if (isPrivate(root, root.path)) {
+  const root = rootAt(folder, privatePaths);
+  if (root.hidden.hasPath(root.path)) {
     throw new YusetuError('BAD_SETTING', `Its root, ${folder}, is private to the gateway.`, {
       hint: 'Choose another folder for with.root.',
     });

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
-import { access, lstat, open, rename, rm, unlink } from 'node:fs/promises';
+import { access, lstat, open, rename, rm, stat, unlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../../base/errors.js';
 import { atEntry, checkIsFile, inFile, locate, makeFolders, type Root } from './root.js';
@@ -11,7 +11,7 @@ export async function readPart(
   offset: number,
   maxBytes: number,
 ): Promise<{ bytes: Buffer; size: number }> {
-  return atEntry(root, await locate(root, path), (entry) =>
+  return atEntry(root, locate(root, path), (entry) =>
     inFile(root, entry, async (file, size) => {
       const room = Buffer.alloc(Math.max(0, Math.min(maxBytes, size - offset)));
       const { bytesRead } = await file.read({ buffer: room, position: offset });
@@ -22,7 +22,7 @@ export async function readPart(
 
 /** Writes beside the file and renames: a failure loses nothing, and no link is written through. */
 export async function replaceFile(root: Root, path: string, bytes: Buffer): Promise<void> {
-  const place = await locate(root, path);
+  const place = locate(root, path);
   if (place !== root.path) await makeFolders(root, dirname(place));
   await atEntry(root, place, async (entry) => {
     const mode = await modeToKeep(entry);
@@ -41,13 +41,13 @@ export async function replaceFile(root: Root, path: string, bytes: Buffer): Prom
   });
 }
 
-/** Removes a file, or a link itself. */
+/** Removes a file, or a link to one or to nothing. */
 export async function deleteFile(root: Root, path: string): Promise<void> {
-  await atEntry(root, await locate(root, path, { follow: false }), async (entry) => {
-    const found = await lstat(entry);
-    // A link to a folder may be the way to the identity or the data folder.
-    if (found.isSymbolicLink()) await locate(root, path);
-    else checkIsFile(found);
+  await atEntry(root, locate(root, path, { follow: false }), async (entry) => {
+    // A link counts as its target. One to a folder may be the way to the identity, which would be exposed without it.
+    locate(root, path);
+    const found = await stat(entry).catch(() => lstat(entry));
+    if (!found.isSymbolicLink()) checkIsFile(found);
     await unlink(entry);
   });
 }

@@ -1,10 +1,8 @@
 import { constants, type Stats } from 'node:fs';
-import { type FileHandle, mkdir, open, readlink, realpath, stat } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { codeOf, YusetuError } from '../../base/errors.js';
-
-/** These show the gateway's own environment and memory as files. */
-const SYSTEM_PATHS = ['/proc', '/sys', '/dev/fd'];
+import { PrivateFiles, withoutLinks, withoutLinksAbove } from './private.js';
 
 /** A folder inside the root, held open. */
 export interface Folder {
@@ -14,29 +12,21 @@ export interface Folder {
   anchor: string;
 }
 
-/** The served folder, and the one judge of what may be reached. It is made for each call, as files come and go. */
+/** The served folder, and what it hides. */
 export interface Root {
   path: string;
-  privatePaths: string[];
-  /** A hard link gives a private file a second path. */
-  privateFiles: Stats[];
+  hidden: PrivateFiles;
 }
 
-export async function rootAt(path: string, privatePaths: string[]): Promise<Root> {
-  const spellings = privatePaths.flatMap((each) => [withoutLinks(each), withoutLinksAbove(each)]);
-  const found = await Promise.all(privatePaths.map((each) => stat(each).catch(() => [])));
-  return {
-    path: await realpath(path),
-    privatePaths: [...SYSTEM_PATHS, ...(await Promise.all(spellings))].map(folded),
-    privateFiles: found.flat(),
-  };
+export function rootAt(path: string, privatePaths: string[]): Root {
+  return { path: withoutLinks(path), hidden: new PrivateFiles(privatePaths) };
 }
 
 /** Where a caller's path leads, whether or not anything is there. With `follow: false`, a last link is the place. */
-export async function locate(root: Root, path: string, { follow = true } = {}): Promise<string> {
+export function locate(root: Root, path: string, { follow = true } = {}): string {
   const named = resolve(root.path, path);
   checkReachable(root, named);
-  const place = await (follow || named === root.path ? withoutLinks(named) : withoutLinksAbove(named));
+  const place = follow || named === root.path ? withoutLinks(named) : withoutLinksAbove(named);
   checkReachable(root, place);
   return place;
 }
@@ -87,7 +77,7 @@ export async function inFile<T>(
   try {
     const found = await file.stat();
     checkIsFile(found);
-    if (root.privateFiles.some(({ dev, ino }) => dev === found.dev && ino === found.ino)) throw privateError();
+    if (await root.hidden.hasLinkTo(found)) throw privateError();
     return await work(file, found.size);
   } finally {
     await file.close();
@@ -99,15 +89,6 @@ export function checkIsFile(found: Stats): void {
   throw new YusetuError('NOT_A_FILE', found.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
 }
 
-/** Git's folder counts too: it holds every earlier lock, and its hooks are programs. */
-export function isPrivate(root: Root, path: string): boolean {
-  const name = folded(path);
-  // The dot covers the temporary files that are written beside the lock and the secrets file.
-  const isUnder = (each: string): boolean =>
-    name === each || name.startsWith(each + sep) || name.startsWith(`${each}.`);
-  return name.split(sep).includes('.git') || root.privatePaths.some(isUnder);
-}
-
 function checkReachable(root: Root, path: string): void {
   const inside = relative(root.path, path);
   if (inside.split(sep)[0] === '..' || isAbsolute(inside)) {
@@ -116,22 +97,9 @@ function checkReachable(root: Root, path: string): void {
     });
   }
   // On Windows, NAME:STREAM is another way to write NAME.
-  if (isPrivate(root, path) || (process.platform === 'win32' && inside.includes(':'))) throw privateError();
+  if (root.hidden.hasPath(path) || (process.platform === 'win32' && inside.includes(':'))) throw privateError();
 }
 
 function privateError(): YusetuError {
   return new YusetuError('PRIVATE_PATH', 'It is private to the gateway.');
-}
-
-async function withoutLinks(path: string): Promise<string> {
-  return realpath(path).catch(() => (dirname(path) === path ? path : withoutLinksAbove(path)));
-}
-
-async function withoutLinksAbove(path: string): Promise<string> {
-  return join(await withoutLinks(dirname(path)), basename(path));
-}
-
-/** Many file systems ignore case and Unicode form. */
-function folded(path: string): string {
-  return path.normalize('NFKC').toLowerCase();
 }

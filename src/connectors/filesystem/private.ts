@@ -1,0 +1,66 @@
+import { realpathSync, type Stats } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { basename, dirname, join, sep } from 'node:path';
+
+/** These show the gateway's own environment and memory as files. */
+const SYSTEM_PATHS = ['/proc', '/sys', '/dev/fd'];
+
+/** Deep enough for the database, the pins, the keys and Git's hooks. Below are checkouts and installs, which are many. */
+const HARD_LINK_DEPTH = 2;
+
+/** The gateway's own files, under every name that they have now. It is made for each call, as files come and go. */
+export class PrivateFiles {
+  readonly #paths: string[];
+  readonly #spellings: string[];
+  #files: Promise<Stats[]> | undefined;
+
+  constructor(paths: string[]) {
+    this.#paths = paths;
+    const spellings = paths.flatMap((path) => [withoutLinks(path), withoutLinksAbove(path)]);
+    this.#spellings = [...SYSTEM_PATHS, ...new Set(spellings)].map(folded);
+  }
+
+  /** Any Git folder counts too: it holds every earlier lock, and its hooks are programs. */
+  hasPath(path: string): boolean {
+    const name = folded(path);
+    // The dot covers the temporary files that are written beside the lock and the secrets file.
+    const isUnder = (each: string): boolean =>
+      name === each || name.startsWith(each + sep) || name.startsWith(`${each}.`);
+    return name.split(sep).includes('.git') || this.#spellings.some(isUnder);
+  }
+
+  /** A hard link gives a private file a second path. */
+  async hasLinkTo({ nlink, dev, ino }: Stats): Promise<boolean> {
+    if (nlink < 2) return false;
+    this.#files ??= filesAt(this.#paths, HARD_LINK_DEPTH);
+    return (await this.#files).some((file) => file.dev === dev && file.ino === ino);
+  }
+}
+
+/** Where a path leads, whether or not anything is there. */
+export function withoutLinks(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return dirname(path) === path ? path : withoutLinksAbove(path);
+  }
+}
+
+export function withoutLinksAbove(path: string): string {
+  return join(withoutLinks(dirname(path)), basename(path));
+}
+
+async function filesAt(paths: string[], depth: number): Promise<Stats[]> {
+  const filesOf = async (path: string): Promise<Stats[]> => {
+    const found = await stat(path);
+    if (!found.isDirectory() || depth === 0) return [found];
+    const entries = (await readdir(path)).map((name) => join(path, name));
+    return filesAt(entries, depth - 1);
+  };
+  return (await Promise.all(paths.map((path) => filesOf(path).catch(() => [])))).flat();
+}
+
+/** Many file systems ignore case and Unicode form. */
+function folded(path: string): string {
+  return path.normalize('NFKC').toLowerCase();
+}
