@@ -1,11 +1,14 @@
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { MAX_REQUEST_BYTES } from '../../src/protocol/limits.js';
 import { bearer, keyHash } from '../support/clients.js';
 import { fixture, type TestProject, testProject } from '../support/project.js';
+import { puppet } from '../support/puppet.js';
 
 let project: TestProject;
 let url: string;
+let drifting: Awaited<ReturnType<typeof puppet>>;
 
 const documentFor = (key?: string, server = 'demo') =>
   fetch(`${url}/mcp/${server}/openapi.json`, { headers: bearer(key) });
@@ -19,9 +22,10 @@ const post = (path: string, body = '{}', key = 'most-key') =>
 
 beforeAll(async () => {
   const server = { command: process.execPath, args: [fixture('rest-server.js')] };
+  drifting = await puppet({ script: { tools: [{ name: 'gone', inputSchema: { type: 'object' } }] } });
   project = testProject({
-    servers: { demo: server, slow: { ...server, timeout: '1s' }, secret: server },
-    groups: { most: { allow: ['demo', 'slow'], block: ['demo/hidden'] }, one: { allow: ['demo/echo'] } },
+    servers: { demo: server, slow: { ...server, timeout: '1s' }, secret: server, drifting: drifting.spec },
+    groups: { most: { allow: ['demo', 'slow', 'drifting'], block: ['demo/hidden'] }, one: { allow: ['demo/echo'] } },
     keys: {
       most: { hash: keyHash('most-key'), groups: ['most'] },
       one: { hash: keyHash('one-key'), groups: ['one'] },
@@ -113,6 +117,17 @@ describe('a call', () => {
       ['hidden', 'absent'].map(async (tool) => (await post(`demo/${tool}`)).text()),
     );
     expect(hidden).toBe(missing!.replace('absent', 'hidden'));
+  });
+
+  test('that is too large is a 413', async () => {
+    const response = await post('demo/echo', `{"text": "${'x'.repeat(MAX_REQUEST_BYTES)}"}`);
+    expect([response.status, await response.text()]).toEqual([413, expect.stringContaining('limit of 32 MiB')]);
+  });
+
+  test('to a tool that has drifted is a 409', async () => {
+    drifting.setScript({ tools: [] });
+    const response = await post('drifting/gone');
+    expect([response.status, await response.text()]).toEqual([409, expect.stringContaining('gone')]);
   });
 
   test('needs a key, POST and JSON', async () => {
