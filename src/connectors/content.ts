@@ -1,5 +1,5 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import { YusetuError } from '../base/errors.js';
+import { badArguments } from './arguments.js';
 import { textResult } from './results.js';
 
 /** The image types that models take. */
@@ -61,7 +61,7 @@ export function textOf(bytes: Buffer, isCut = false): string | undefined {
 export function bytesOf({ content, encoding = 'utf8' }: ContentInput): Buffer {
   // Node skips what is not base64, which would store something other than what was meant.
   if (encoding === 'base64' && !BASE64.test(content.replace(/[\r\n]/g, ''))) {
-    throw new YusetuError('BAD_ARGUMENTS', 'The content is not base64.');
+    throw badArguments('content is not base64');
   }
   return Buffer.from(content, encoding);
 }

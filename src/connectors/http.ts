@@ -3,6 +3,7 @@ import { messageOf, YusetuError } from '../base/errors.js';
 import { outboundDispatcher } from '../base/outbound.js';
 import { VERSION } from '../base/version.js';
 
+export const MAX_REDIRECTS = 5;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
 export interface HttpRequest {

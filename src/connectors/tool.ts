@@ -1,8 +1,7 @@
 import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/server';
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import { YusetuError } from '../base/errors.js';
+import { Ajv } from 'ajv';
 import type { JsonObject } from '../protocol/definitions.js';
-import { stringifyExact } from '../protocol/exact.js';
+import { checkArguments } from './arguments.js';
 import type { ConnectorTool } from './connector.js';
 
 export const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
@@ -37,18 +36,4 @@ export function defineTool<Input>({ properties, required, run, ...definition }: 
       return run(input as Input, signal);
     },
   };
-}
-
-export function checkArguments(validate: ValidateFunction, input: JsonObject): void {
-  // In the copy, an exact number is a number.
-  if (validate(JSON.parse(stringifyExact(input)))) return;
-  throw new YusetuError('BAD_ARGUMENTS', `Invalid arguments: ${validate.errors?.map(describeProblem).join('; ')}.`);
-}
-
-function describeProblem({ instancePath, keyword, params, message }: ErrorObject): string {
-  const path = instancePath.split('/').slice(1);
-  if (keyword === 'required') return `${[...path, params.missingProperty].join('.')} is missing`;
-  if (keyword === 'additionalProperties') return `${[...path, params.additionalProperty].join('.')} is unknown`;
-  if (keyword === 'enum') return `${path.join('.')} must be one of ${JSON.stringify(params.allowedValues)}`;
-  return `${path.join('.')} ${message}`;
 }

@@ -8,6 +8,7 @@ import { type Draft, draftLock } from './compile/draft.js';
 import { maskLock } from './credentials.js';
 import { anyChanges, diffLocks } from './diff/diff.js';
 import { highestFirst } from './diff/fields.js';
+import { withEditedDocuments } from './documents.js';
 import { accessFindings } from './findings/access.js';
 import { conflictFindings, staleFindings, uncheckedFindings } from './findings/lock.js';
 import { pinFindings } from './findings/pins.js';
@@ -38,7 +39,10 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
   const inputs = await readInputs(project);
   const { manifest, previous } = inputs;
   for (const selection of [options.refresh, options.upgrade]) checkSelection(selection, inputs);
-  const draft = draftLock(manifest, secretDigests(inputs.secrets), previous.servers);
+  const draft = await withEditedDocuments(
+    project,
+    draftLock(manifest, secretDigests(inputs.secrets), previous.servers),
+  );
   for (const name of previous.unconfirmed) if (own(manifest.servers, name)?.enabled) draft.pending.add(name);
 
   const problems = [...secretFindings(inputs, draft.lock), ...pinFindings(inputs, options.upgrade)];

@@ -29,9 +29,11 @@ export async function pinServer(
   if (kind === 'command' || kind === 'url') return { pin: {}, files: {} };
   const earlier = upgrade ? undefined : previous;
   if (kind === 'builtin') {
-    if (earlier && !needsPinning(spec, earlier.spec)) return { pin: earlier.pin, files: earlier.files };
+    // A local document is followed like the manifest itself, so it is read again.
+    const holds = earlier && !earlier.pin.documents && !needsPinning(spec, earlier.spec);
+    if (holds) return { pin: earlier.pin, files: earlier.files };
     const { pinConnector } = await import('../connectors/pin.js');
-    return withFileDigests({ pin: {}, files: await pinConnector(context.project, spec, context.resolve) });
+    return withFileDigests(await pinConnector(context.project, spec, context.resolve));
   }
   if (earlier && !recheck && !needsBuild(spec, earlier.spec)) return withPushedBuilds(context, earlier, previous);
   const pinned = await (await SOURCES[kind]()).pin(context, spec[kind] ?? '', {
@@ -44,7 +46,8 @@ export async function pinServer(
 /** What a public source resolves to now. Runs no server code, decrypts nothing and needs no engine. */
 export async function previewPin(context: ServerContext): Promise<Pin | undefined> {
   const kind = sourceKind(context.spec);
-  if (kind === 'command' || kind === 'url' || kind === 'builtin') return undefined;
+  if (kind === 'builtin') return context.spec.builtin === 'openapi' ? undefined : {};
+  if (kind === 'command' || kind === 'url') return undefined;
   return (await SOURCES[kind]()).preview(context, context.spec[kind] ?? '');
 }
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
@@ -158,6 +158,11 @@ describe('requests', () => {
     expect(String(body)).toBe('q=a%20b%26c&tag=x&tag=y&address%5Bcity%5D=K%C3%B6ln');
   });
 
+  test('a body cannot override the method', async () => {
+    const { error } = await gateway.call('shop', 'postForm', { body: { _method: 'DELETE' } });
+    expect(error).toBe('Invalid arguments: body._method cannot be set.');
+  });
+
   test('a multipart form', async () => {
     const pages = [{ content: 'AP8=', encoding: 'base64', filename: 'a".png', contentType: 'image/png' }, 'plain'];
     const form = await formIn(
@@ -250,6 +255,41 @@ describe('apply', () => {
     expect(project.read('yusetu.lock')).toContain('"second"');
   });
 
+  test('an edit to a local document, or to a file that it refers to, is planned and applied', async () => {
+    const parameter = (name: string) => JSON.stringify({ name, in: 'query' });
+    project.write(
+      'edited/api.json',
+      JSON.stringify(document({}, { parameters: [{ $ref: 'parameter.json' }] }), null, 1),
+    );
+    project.write('edited/parameter.json', parameter('before'));
+    await apply({ spec: 'edited/api.json', baseUrl: service.url });
+    project.write('edited/api.json', project.read('edited/api.json').replaceAll('\n', '\r\n'));
+    expect((await project.run(['plan', '--detailed-exitcode'])).code).toBe(0);
+
+    project.write('edited/parameter.json', parameter('after'));
+    const [plan, locked] = [
+      await project.run(['plan', '--detailed-exitcode']),
+      await project.run(['apply', '--locked']),
+    ];
+    expect([plan.code, locked.code]).toEqual([2, 1]);
+    await project.ok(['apply', '--yes']);
+    expect(project.read('yusetu.lock')).toContain('"after"');
+    rmSync(project.path('edited'), { recursive: true });
+    await project.ok(['apply', '--locked']);
+  });
+
+  test('the headers go with the request for the document only to the host of baseUrl', async () => {
+    const headers = { Authorization: 'Bearer ${secret:TOKEN}' };
+    const sentWith = async (settings: object) => {
+      service.answerNext(401, {}, '');
+      const { stderr } = await apply({ spec: `${service.url}/private.json`, headers, ...settings });
+      expect(stderr).toContain('set with.baseUrl');
+      return service.requests.at(-1)!.headers.authorization;
+    };
+    expect(await sentWith({})).toBeUndefined();
+    expect(await sentWith({ baseUrl: service.url })).toBe(`Bearer ${TOKEN}`);
+  });
+
   test.each<[string, () => object, object, RegExp]>([
     ['another kind of file', () => ({ name: 'x' }), {}, /is not a Swagger 2.0/],
     [
@@ -274,7 +314,7 @@ describe('apply', () => {
     [
       'a document that repeats a secret',
       () => document({}, { summary: TOKEN }),
-      { headers: { 'x-key': '${secret:TOKEN}' } },
+      { query: { key: '${secret:TOKEN}' } },
       /holds the value of a secret/,
     ],
     ['an unknown security scheme', document, { credentials: { nope: '${secret:TOKEN}' } }, /not a security scheme/],

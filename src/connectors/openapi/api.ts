@@ -64,6 +64,9 @@ export interface Body {
 export const FORM = 'application/x-www-form-urlencoded';
 export const MULTIPART = 'multipart/form-data';
 
+/** Rails, Laravel and others take this field for the method of the request. */
+export const METHOD_OVERRIDE = '_method';
+
 export function isJsonType(mediaType: string): boolean {
   return /^[\w.+-]+\/([\w.+-]+\+)?json\s*(;|$)/i.test(mediaType);
 }

@@ -3,9 +3,7 @@ import type { CallToolResult } from '@modelcontextprotocol/server';
 import { redact } from '../../base/redact.js';
 import { formatSize } from '../../base/units.js';
 import { excerptResult } from '../content.js';
-import { essenceOf, type HttpRequest, type HttpResponse, redirectOf, send } from '../http.js';
-
-const MAX_REDIRECTS = 5;
+import { essenceOf, type HttpRequest, type HttpResponse, MAX_REDIRECTS, redirectOf, send } from '../http.js';
 
 /** The headers that a caller needs in order to go on. */
 const SHOWN_HEADERS = ['location', 'link', 'retry-after', 'allow', 'x-next-page', 'x-total-count'];

@@ -1,43 +1,55 @@
 import { realpath } from 'node:fs/promises';
-import { dirname, resolve as resolvePath, sep } from 'node:path';
+import { dirname, isAbsolute, relative, resolve as resolvePath, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { YusetuError } from '../../base/errors.js';
 import type { Project } from '../../base/project.js';
 import { redact } from '../../base/redact.js';
-import type { PinFiles } from '../../lock/schema.js';
+import { pinFileDigest } from '../../lock/pins.js';
+import type { Pin, PinFiles } from '../../lock/schema.js';
 import { stringifyExact } from '../../protocol/exact.js';
-import type { Resolve } from '../../secrets/resolve.js';
 import { httpUrl, withLowerCaseNames } from '../http.js';
 import type { OpenApiSettings } from '../schema.js';
 import { API_FILE } from './api.js';
 import { compileApi } from './compile/compile.js';
-import { nameOf, readDocument } from './compile/source.js';
+import { nameOf, parseDocument, readDocument } from './compile/source.js';
 
-/** Keeps every operation, so that a change of filters does not have to read the document again. */
-export async function pinApi(project: Project, settings: OpenApiSettings, resolve: Resolve): Promise<PinFiles> {
-  const source = await resolve(settings.spec);
-  const url = source.includes('://') ? httpUrl(source, 'with.spec') : pathToFileURL(resolvePath(project.root, source));
+/** Keeps every operation, so that a change of filters does not have to fetch the document again. */
+export async function pinApi(
+  project: Project,
+  declared: OpenApiSettings,
+  settings: OpenApiSettings,
+): Promise<{ pin: Pin; files: PinFiles }> {
+  const { spec } = settings;
+  const isRemote = spec.includes('://');
+  const url = isRemote ? httpUrl(spec, 'with.spec') : pathToFileURL(resolvePath(project.root, spec));
+  // Any other path would put a fact about this machine in the lock.
+  const isInRepository = !isRemote && !isAbsolute(spec) && spec === declared.spec;
 
-  // The headers are the service's. A document on another host is fetched without them.
-  const service =
-    url.protocol === 'file:' ? undefined : httpUrl(await resolve(settings.baseUrl ?? url.href), 'with.baseUrl');
-  const headers = service?.origin === url.origin ? withLowerCaseNames(await resolve(settings.headers ?? {})) : {};
+  const documents: Record<string, string> = {};
   const api = await compileApi(url, async (wanted) => {
     await checkNearby(wanted, url, project);
-    return readDocument(wanted, ({ origin }) => (origin === url.origin ? headers : {}));
+    const text = await readDocument(wanted, (address) => headersFor(address, settings));
+    if (isInRepository) documents[pathFrom(project, wanted)] = pinFileDigest(text);
+    return parseDocument(text, wanted);
   });
 
   const text = `${stringifyExact(api, 1)}\n`;
   if (redact(text) !== text) {
-    throw new YusetuError(
-      'SECRET_IN_PIN',
-      'The document holds the value of a secret, which would be committed with its pin.',
-      {
-        hint: 'Remove it from a copy of the document, and name that in with.spec.',
-      },
-    );
+    const hint = 'Remove it from a copy of the document, and name that in with.spec.';
+    throw new YusetuError('SECRET_IN_PIN', 'The document holds the value of a secret, and its pin would too.', {
+      hint,
+    });
   }
-  return { [API_FILE]: text };
+  return { pin: isInRepository ? { documents } : {}, files: { [API_FILE]: text } };
+}
+
+/** The headers are the service's, and only `baseUrl` says where that is: many documents are published elsewhere. */
+function headersFor({ origin }: URL, { baseUrl, headers }: OpenApiSettings): Record<string, string> {
+  return baseUrl && httpUrl(baseUrl, 'with.baseUrl').origin === origin ? withLowerCaseNames(headers) : {};
+}
+
+function pathFrom({ root }: Project, file: URL): string {
+  return relative(root, fileURLToPath(file)).replaceAll(sep, '/');
 }
 
 /** A document must not make `apply` read the machine's other files, or reach other hosts. */

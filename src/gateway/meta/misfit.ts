@@ -2,7 +2,7 @@ import { createContext, Script } from 'node:vm';
 import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
 import { YusetuError } from '../../base/errors.js';
 import { isRecord } from '../../base/records.js';
-import { checkArguments } from '../../connectors/tool.js';
+import { checkArguments } from '../../connectors/arguments.js';
 import type { JsonObject, Tool } from '../../protocol/definitions.js';
 import { ErrorCode } from '../../protocol/errors.js';
 import { stringifyExact } from '../../protocol/exact.js';

@@ -20,6 +20,11 @@ export const pin = fields({
   build: optional(texts('The detected command that builds the server.')),
   start: optional(texts("The detected command that starts the server. The manifest's `args` follow it.")),
   builds: optional(mapOf(image('The pushed image.'), { description: 'What `apply` built and pushed, by platform.' })),
+  documents: optional(
+    mapOf(sha256('Its hash, with LF line endings.'), {
+      description: "The local OpenAPI files that were read, by path from the manifest's folder.",
+    }),
+  ),
   files: optional(mapOf(sha256('Its hash, with LF line endings.'), { description: 'Its files in yusetu.pins/NAME/.' })),
 });
 

@@ -8,7 +8,7 @@ import { wordDiff } from './word-diff.js';
 const SETS = /(^|\.)(allow|block|groups|network|mounts|required|enum|scopes|allowedHosts|allowedOrigins|alwaysList)$/;
 
 /** Commits and digests, which are cut to their first digits. */
-const HASHES = /^(pin\.(commit|files|image|baseImage|builds|dockerfileImages)|hash$|previous\.hash$)/;
+const HASHES = /^(pin\.(commit|files|documents|image|baseImage|builds|dockerfileImages)|hash$|previous\.hash$)/;
 
 const PROSE_LENGTH = 60;
 

@@ -24,7 +24,7 @@ const USUAL: Record<string, unknown> = {
 };
 
 /** Of little interest: left out for a new server, and last for a changed one. */
-const PLUMBING = /^(protocol|capabilities|discoveredWith|pin\.files)\b|^pin$/;
+const PLUMBING = /^(protocol|capabilities|discoveredWith|pin\.(files|documents))\b|^pin$/;
 
 export function serverLines(server: ServerChange): Line[] {
   const { name, action, source, isolation, pending, dependencies } = server;

@@ -3,15 +3,17 @@ import { messageOf, YusetuError } from '../../../base/errors.js';
 import { readText } from '../../../base/files.js';
 import { formatSize, MIB } from '../../../base/units.js';
 import { ExactNumber, parseExact, stringifyExact } from '../../../protocol/exact.js';
-import { redirectOf, send } from '../../http.js';
+import { MAX_REDIRECTS, redirectOf, send } from '../../http.js';
 
 const MAX_DOCUMENT_BYTES = 64 * MIB;
-const MAX_REDIRECTS = 5;
 const FETCH_TIMEOUT_MS = 60_000;
 
-/** Reads a JSON or YAML document. `headersFor` is asked at each redirect, so that a credential stays with its host. */
-export async function readDocument(url: URL, headersFor: (url: URL) => Record<string, string>): Promise<unknown> {
-  const text = url.protocol === 'file:' ? await readFile(url) : await download(url, headersFor);
+/** `headersFor` is asked at each redirect, so that a credential stays with its host. */
+export function readDocument(url: URL, headersFor: (url: URL) => Record<string, string>): Promise<string> {
+  return url.protocol === 'file:' ? readFile(url) : download(url, headersFor);
+}
+
+export async function parseDocument(text: string, url: URL): Promise<unknown> {
   try {
     return /^\s*\{\s*"/.test(text) ? parseExact(text) : await parseYaml(text);
   } catch (cause) {
@@ -43,7 +45,7 @@ async function download(start: URL, headersFor: (url: URL) => Record<string, str
       url = next;
     } else if (response.status !== 200) {
       throw new YusetuError('NO_OPENAPI', `${nameOf(start)} answered with HTTP ${response.status}.`, {
-        hint: 'Check with.spec and with.headers, or save the document in the project and name that file.',
+        hint: 'Check with.spec. If the document needs with.headers, set with.baseUrl too; or save it in the project.',
       });
     } else if (response.isCut) {
       throw new YusetuError(

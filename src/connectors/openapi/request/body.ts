@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { YusetuError } from '../../../base/errors.js';
 import { isRecord, own } from '../../../base/records.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
 import { stringifyExact } from '../../../protocol/exact.js';
+import { badArguments } from '../../arguments.js';
 import { bytesOf, type ContentInput } from '../../content.js';
-import { type Body, FORM, isJsonType, MULTIPART, type Style } from '../api.js';
+import { type Body, FORM, isJsonType, METHOD_OVERRIDE, MULTIPART, type Style } from '../api.js';
 import { asItIs, asPairs, percentEncode, scalarText } from './styles.js';
 
 interface FileInput extends ContentInput {
@@ -19,12 +19,13 @@ export interface EncodedBody {
 
 export function encodeBody(body: Body, value: unknown): EncodedBody {
   const contentType = body.mediaType;
+  if (isRecord(value) && METHOD_OVERRIDE in value) throw badArguments(`body.${METHOD_OVERRIDE} cannot be set`);
   if (isJsonType(contentType)) return { contentType, bytes: Buffer.from(stringifyExact(value)) };
   if (contentType !== FORM && contentType !== MULTIPART) {
     const file = fileOf(value, 'body');
     return { contentType: file.contentType ?? contentType, bytes: bytesOf(file) };
   }
-  if (!isRecord(value)) throw new YusetuError('BAD_ARGUMENTS', 'Invalid arguments: body must be an object.');
+  if (!isRecord(value)) throw badArguments('body must be an object');
   if (contentType === MULTIPART) return multipart(body, value);
   const pairs = Object.entries(value).flatMap(([name, field]) =>
     asPairs(name, field, styleOf(body, name), percentEncode),
@@ -80,7 +81,7 @@ function fileOf(value: unknown, argument: string): FileInput {
   if (isRecord(value) && 'content' in value && Object.values(value).every((member) => typeof member === 'string')) {
     if (/^(utf8|base64)$/.test(String(value.encoding ?? 'utf8'))) return value as JsonObject & FileInput;
   }
-  throw new YusetuError('BAD_ARGUMENTS', `Invalid arguments: ${argument} must be text, or an object with its content.`);
+  throw badArguments(`${argument} must be text, or an object with its content`);
 }
 
 function quoted(text: string): string {

@@ -1,8 +1,8 @@
-import { YusetuError } from '../../../base/errors.js';
 import { own } from '../../../base/records.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
+import { badArguments } from '../../arguments.js';
 import { type HttpRequest, withLowerCaseNames } from '../../http.js';
-import type { Operation, Parameter } from '../api.js';
+import { METHOD_OVERRIDE, type Operation, type Parameter } from '../api.js';
 import { encodeBody } from './body.js';
 import { asItIs, asPairs, asText, encodeUnlessReserved, type Pair, percentEncode } from './styles.js';
 
@@ -32,8 +32,9 @@ export function buildRequest(operation: Operation, input: JsonObject, { base, fi
       asPairs(parameter.name, value, parameter, parameter.allowReserved ? encodeUnlessReserved : percentEncode),
     );
     // The members of an exploded object are named by the caller.
-    const clash = theirs.find(([name]) => name === '_method' || ours.some(([taken]) => taken === name));
-    if (clash) throw new YusetuError('BAD_ARGUMENTS', `Invalid arguments: ${clash[0]} cannot be set.`);
+    const taken = [METHOD_OVERRIDE, ...ours.map(([name]) => name)];
+    const clash = taken.find((name) => theirs.some((pair) => pair.join('=').startsWith(`${name}=`)));
+    if (clash) throw badArguments(`${clash} cannot be set`);
     return [...theirs, ...ours].map((pair) => pair.join('='));
   };
 
@@ -63,10 +64,7 @@ function fillPath(template: string, values: [Parameter, unknown][]): string {
   const segments = template.split('/').map((segment) => {
     const filled = fill(segment, values);
     if (filled !== segment && leavesSegment(filled)) {
-      throw new YusetuError(
-        'BAD_ARGUMENTS',
-        `Invalid arguments: ${segment} cannot be empty, or hold . or .. as a step.`,
-      );
+      throw badArguments(`${segment} cannot be empty, or hold . or .. as a step`);
     }
     return filled;
   });

@@ -1,6 +1,6 @@
-import { YusetuError } from '../../../base/errors.js';
 import { isRecord } from '../../../base/records.js';
 import { stringifyExact } from '../../../protocol/exact.js';
+import { badArguments } from '../../arguments.js';
 import type { Style } from '../api.js';
 
 export type Encode = (text: string) => string;
@@ -16,7 +16,7 @@ export const asItIs: Encode = (text) => text;
 
 /** Leaves only the characters that mean nothing anywhere in a URL. */
 export const percentEncode: Encode = (text) => {
-  if (/\p{Cs}/u.test(text)) throw new YusetuError('BAD_ARGUMENTS', 'An argument holds half of a Unicode character.');
+  if (/\p{Cs}/u.test(text)) throw badArguments('a value holds half of a Unicode character');
   return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 };
 
