@@ -9,7 +9,7 @@ import { type Entry, type Profile, Selection } from './selection.js';
 import { termsOf } from './tokenizer.js';
 
 /** How long indexing may keep other requests waiting. */
-const SLICE_MS = 1;
+const SLICE_MS = 0.2;
 
 /** A description says what its tool is for before it goes into detail. */
 const OPENING_TERMS = 60;
@@ -75,8 +75,9 @@ export class ToolIndex {
   async #search(selection: Selection, question: Question): Promise<ExposedTool[]> {
     // Orama answers an empty term with every document.
     if (!question.query) return [];
+    // Each is scored by its place. Orama would break a tie by the order of insertion, which other views decide.
     const scored = (): [number, number][] =>
-      rank(selection, question).map(({ profile, score }) => [profile.document, score]);
+      rank(selection, question).map(({ profile }, at) => [profile.document, -at]);
     const withinView = { ...this.#database, index: { ...this.#database.index, search: scored } };
     const { hits } = await search(withinView, { term: question.query, limit: question.limit });
     return hits.map(({ id }) => selection.toolOf(this.#numberOf(id)));

@@ -12,6 +12,7 @@ import { Mistake, quoted } from './mistake.js';
 import { toolNamed, unknownTool } from './names.js';
 import { summaryOf } from './summary.js';
 
+const MAX_AUDITED_LENGTH = 64;
 const MEMBERS = new Set(['mcp', 'tool', 'arguments']);
 
 /** `yusetu_call`. It becomes a direct call, and the schema is looked at only if that fails. */
@@ -20,8 +21,8 @@ export async function call(gateway: Gateway, exchange: Exchange, scope: Scope): 
   const mcp = optionalText(given, 'mcp');
   const name = requiredText(given, 'tool');
   const tool = toolNamed(scope.view, mcp, name);
-  exchange.server = tool?.server ?? '';
-  exchange.subject = tool?.definition.name ?? `${mcp ?? ''}/${name}`;
+  exchange.server = tool?.server ?? mcp?.slice(0, MAX_AUDITED_LENGTH) ?? '';
+  exchange.subject = tool?.definition.name ?? name;
   if (!tool) throw await unknownTool(gateway, scope.view, mcp, name);
 
   for (const member of given.keys()) {
