@@ -32,7 +32,7 @@ export function callRecord(
     time: exchange.arrived,
     key: caller.id,
     owner: caller.user,
-    server: exchange.server,
+    server: exchange.server || serverAskedFor(exchange),
     tool: exchange.subject.slice(0, MAX_SUBJECT_LENGTH),
     method: exchange.method,
     outcome,
@@ -43,6 +43,11 @@ export function callRecord(
     arguments: settings.arguments ? exchange.params.get('arguments') : undefined,
     result: settings.results ? (reply.result ? objectJson(reply.result) : reply.error) : undefined,
   };
+}
+
+/** For a refusal. It is not looked up, as people read their own records and would learn which hidden tools exist. */
+function serverAskedFor({ origin, subject }: Exchange): string {
+  return origin.address.server ?? subject.slice(0, Math.max(subject.indexOf('__'), 0)).slice(0, MAX_SUBJECT_LENGTH);
 }
 
 function outcomeOf({ error }: Exchange, { result }: Reply): Outcome {

@@ -17,6 +17,9 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
+/** The next part of a string, up to the end of an escape. The bound keeps the matcher's stack small. */
+const ESCAPES = /(?:[^"\\]*\\.){1,1000}/sy;
+
 /** The members of an object. Of two with one name, the last counts, unless `unique` makes that an error. */
 export function membersOf(json: Json, unique = false): Members {
   const scanner = new Scanner(json, unique);
@@ -137,12 +140,13 @@ export class Scanner {
 
   #afterString(start: number): number {
     const text = this.#text;
-    for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
-      let before = quote - 1;
-      while (text.charCodeAt(before) === BACKSLASH) before--;
-      if ((quote - before) % 2 === 1) return quote + 1;
+    let quote = text.indexOf('"', start + 1);
+    if (text.charCodeAt(quote - 1) === BACKSLASH) {
+      let at = start + 1;
+      for (ESCAPES.lastIndex = at; ESCAPES.test(text); ) at = ESCAPES.lastIndex;
+      quote = text.indexOf('"', at);
     }
-    return this.#fail('a string does not end');
+    return quote < 0 ? this.#fail('a string does not end') : quote + 1;
   }
 
   #afterNested(start: number): number {

@@ -24,7 +24,17 @@ export interface Response {
 export type Message = Request | Notification | Response;
 
 /** How a request ended. */
-export type Reply = { result: Members; error?: undefined } | { result?: undefined; error: Json };
+export type Reply = Result | { result?: undefined; error: Json };
+
+interface Result {
+  result: Members;
+  error?: undefined;
+  /** One of its values as UTF-8, where that is at hand. */
+  encoded?: { json: Json; bytes: Buffer };
+}
+
+/** A value of this length is worth a write of its own. */
+const LONG = 16 * 1024;
 
 /**
  * Takes one JSON-RPC message apart, in one pass. Every piece is free of line breaks, so it is safe in any framing.
@@ -68,6 +78,25 @@ export function responseJson(id: Json, reply: Reply): Json {
   return reply.result
     ? `{"jsonrpc":"2.0","id":${id},"result":${objectJson(reply.result)}}`
     : `{"jsonrpc":"2.0","id":${id},"error":${reply.error}}`;
+}
+
+/** {@link responseJson} in pieces, with each long value alone, so that it can be sent without being copied. */
+export function responsePieces(id: Json, reply: Reply): (Json | Buffer)[] {
+  if (!reply.result?.size) return [responseJson(id, reply)];
+  const pieces: (Json | Buffer)[] = [];
+  let text = `{"jsonrpc":"2.0","id":${id},"result":`;
+  let separator = '{';
+  for (const [name, value] of reply.result) {
+    text += `${separator}${JSON.stringify(name)}:`;
+    separator = ',';
+    if (value.length < LONG) text += value;
+    else {
+      pieces.push(text, value === reply.encoded?.json ? reply.encoded.bytes : value);
+      text = '';
+    }
+  }
+  pieces.push(`${text}}}`);
+  return pieces;
 }
 
 export function success(result: object = {}): Reply {

@@ -8,7 +8,7 @@ import { parseExact, stringifyExact } from '../../src/protocol/exact.js';
 import { decodeHeader, encodeHeader } from '../../src/protocol/headers.js';
 import { elementsOf, membersOf, objectJson } from '../../src/protocol/json.js';
 import { idAtEdges, readLines } from '../../src/protocol/lines.js';
-import { readMessage, requestJson, responseJson } from '../../src/protocol/message.js';
+import { readMessage, requestJson, responseJson, responsePieces } from '../../src/protocol/message.js';
 
 const seeded = { seed: 20270102, numRuns: 500 };
 
@@ -87,6 +87,13 @@ test('a damaged message is refused cleanly, or read as JSON.parse reads it', () 
     );
   });
   fc.assert(property, { ...seeded, numRuns: 3000 });
+});
+
+test('a long value is sent in pieces that make the same text', () => {
+  const long = JSON.stringify('é"'.repeat(5_000_000));
+  const response = readMessage(`{"id":1,"result":{"a":${long},"b":1,"c":${long}}}`);
+  const pieces = response.kind === 'response' ? responsePieces('1', response.reply) : [];
+  expect(pieces.join('') === `{"jsonrpc":"2.0","id":1,"result":{"a":${long},"b":1,"c":${long}}}`).toBe(true);
 });
 
 test('definitions keep the digits of long numbers', () => {

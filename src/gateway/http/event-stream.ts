@@ -1,7 +1,8 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { Json } from '../../protocol/json.js';
+import { type Reply, responseJson, responsePieces } from '../../protocol/message.js';
 import { MAX_BACKLOG_BYTES, type Outlet } from '../outlet.js';
-import { sendJson } from './respond.js';
+import { sendJson, sendPieces } from './respond.js';
 
 const STREAM_HEADERS = {
   'content-type': 'text/event-stream',
@@ -38,11 +39,17 @@ export class EventStream implements Outlet {
     this.#lastBacklog = backlog;
   }
 
-  /** Ends with the answer, if there is one: as the last event, or as plain JSON if nothing came before it. */
-  end(json?: Json, status = 200, headers?: OutgoingHttpHeaders): void {
+  /** Ends with the answer to a request. */
+  answer(id: Json, reply: Reply, status: number, headers?: OutgoingHttpHeaders): void {
+    if (this.#response.headersSent) this.end(responseJson(id, reply));
+    else if (this.open) sendPieces(this.#response, status, responsePieces(id, reply), headers);
+  }
+
+  /** Ends with this message, if any: as the last event, or as plain JSON if nothing came before it. */
+  end(json?: Json): void {
     if (!this.open) return;
     if (json !== undefined && !this.#response.headersSent) {
-      sendJson(this.#response, status, json, headers);
+      sendJson(this.#response, 200, json);
       return;
     }
     if (json === undefined) this.#write(':\n\n');

@@ -26,9 +26,27 @@ export class HttpError extends RpcError {
 }
 
 export function sendJson(response: ServerResponse, status: number, json: Json, headers?: OutgoingHttpHeaders): void {
-  const length = Buffer.byteLength(json);
+  sendPieces(response, status, [json], headers);
+}
+
+/** Sends JSON that is in pieces, in one write. */
+export function sendPieces(
+  response: ServerResponse,
+  status: number,
+  pieces: (Json | Buffer)[],
+  headers?: OutgoingHttpHeaders,
+): void {
+  // Node would measure a long text once more to write it, and copy it behind the headers.
+  const chunks =
+    pieces.length === 1 ? pieces : pieces.map((piece) => (typeof piece === 'string' ? Buffer.from(piece) : piece));
+  let length = 0;
+  for (const chunk of chunks) length += Buffer.byteLength(chunk);
   if (length > LARGE_BYTES) response.setTimeout(SLOW_READER_MS, () => response.destroy());
-  response.writeHead(status, { 'content-type': 'application/json', 'content-length': length, ...headers }).end(json);
+  response.writeHead(status, Object.assign({ 'content-type': 'application/json', 'content-length': length }, headers));
+  const last = chunks.pop();
+  // The socket is corked until the next tick, or until `end`.
+  for (const chunk of chunks) response.write(chunk);
+  response.end(last);
 }
 
 /** `Retry-After`, for an error that says when to try again. */

@@ -87,7 +87,7 @@ async function post(visit: Visit, origin: Origin, token: string | undefined, tex
     );
     const id: Json = message?.kind === 'request' ? message.id : 'null';
     const retry = retryHeader(error);
-    stream.end(responseJson(id, failure(error)), error instanceof HttpError ? error.status : retry ? 429 : 400, retry);
+    stream.answer(id, failure(error), error instanceof HttpError ? error.status : retry ? 429 : 400, retry);
   }
 }
 
@@ -107,7 +107,7 @@ async function answer(
   if (request.method === 'initialize' && reply.result) {
     headers = { 'mcp-session-id': gateway.sessions.create(line.origin, helloOf(request.params)) };
   }
-  stream.end(responseJson(request.id, reply), status, headers);
+  stream.answer(request.id, reply, status, headers);
 }
 
 function statusOf({ era }: Exchange, { error }: Reply): number {

@@ -8,8 +8,9 @@ import type { Exchange } from '../exchange.js';
 import { callMetaTool } from '../meta/meta-tool.js';
 import { relayCall } from '../relay-call.js';
 import type { Scope } from '../scope.js';
+import { listReply } from './list-reply.js';
 
-export const listTools: Method = (_gateway, { era }, scope) => ({ result: new Map([['tools', scope.tools(era)]]) });
+export const listTools: Method = (_gateway, { era }, scope) => listReply(scope, 'tools', scope.tools(era));
 
 export const callTool: Method = (gateway, exchange, scope) => {
   const name = requireString(exchange.params, 'name');
