@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { isWithin } from '../base/paths.js';
 import { identityPath, type Project } from '../base/project.js';
-import { isWithin } from '../engine/mounts/paths.js';
 import type { Lock, ServerSpec } from '../lock/schema.js';
 import { isolationOf } from '../lock/source.js';
 import { enabledServers } from './needs.js';

@@ -19,7 +19,7 @@ export function needsBuild(spec: ServerSpec, previous: ServerSpec | undefined): 
   if (isolationOf(spec) !== isolationOf(previous)) return true;
   // Without a `command`, one has to be detected.
   if (!spec.image && (spec.command === undefined) !== (previous.command === undefined)) return true;
-  return differs(spec, previous, ['path', 'install', 'build', 'dockerfile', 'baseImage']);
+  return differs(spec, previous, ['token', 'path', 'install', 'build', 'dockerfile', 'baseImage']);
 }
 
 /** Where a server's builds are pushed. A repository's name is narrower than a server's. */

@@ -7,7 +7,7 @@ import { findImage, listTags, removeImage } from '../engine/images.js';
 import type { Lock } from '../lock/schema.js';
 import { buildRepository, buildTags } from './builds.js';
 import { finishedInstall } from './installs.js';
-import { buildId } from './recipe.js';
+import { buildId, checkoutId } from './recipe.js';
 import { CHECKOUTS, INSTALLS, removeFolder } from './workshop/folders.js';
 
 export interface Leftover {
@@ -20,7 +20,7 @@ export interface Leftover {
 export async function findLeftovers(project: Project, lock: Lock): Promise<Leftover[]> {
   const servers = Object.entries(lock.servers);
   const tags = servers.flatMap(([name, { spec, pin }]) => buildTags(project, name, spec, pin));
-  const commits = servers.flatMap(([, { pin }]) => pin.commit ?? []);
+  const checkouts = servers.flatMap(([, { spec, pin }]) => (pin.commit ? checkoutId(spec, pin.commit) : []));
   const installs = servers.map(([, { spec, pin }]) => buildId(spec, pin));
   const images = await listTags(buildRepository(project)).catch((error: unknown) => {
     if (codeOf(error) === 'NO_ENGINE') return [];
@@ -29,7 +29,7 @@ export async function findLeftovers(project: Project, lock: Lock): Promise<Lefto
   return [
     ...images.filter((tag) => !tags.includes(tag)).map((name): Leftover => ({ kind: 'image', name })),
     ...(await unnamed(project, 'install', installs, (id) => finishedInstall(project, id))),
-    ...(await unnamed(project, 'checkout', commits, async (id) =>
+    ...(await unnamed(project, 'checkout', checkouts, async (id) =>
       existsSync(join(project.dataDir, CHECKOUTS, id)) ? id : undefined,
     )),
   ];

@@ -17,8 +17,8 @@ export interface Step {
   argv: string[];
   folder?: string;
   env?: Record<string, string>;
-  /** The ecosystem whose credentials it needs. */
-  downloads?: 'npm' | 'pypi';
+  /** Whose credentials it needs. `yarn` is npm's, in the form that Yarn 2 and later read. */
+  downloads?: 'npm' | 'yarn' | 'pypi';
   /** What to try if it fails. */
   hint?: string;
 }
@@ -30,6 +30,12 @@ const BUILD_ID_LENGTH = 24;
 const OVERRIDE_HINT = 'If the server needs other commands, set `install` and `build`.';
 /** pnpm notes in this file which registry it used. */
 const FORGET_PNPM_REGISTRY = ['node', '--eval', "fs.rmSync('node_modules/.modules.yaml', { force: true })"];
+const COMPILE_BYTECODE = [
+  'python',
+  '-I',
+  '-c',
+  "import compileall; compileall.compile_dir('.venv', quiet=2, workers=0)",
+];
 
 export function recipeFor(spec: ServerSpec, pin: Pin, pinFiles: PinFiles): Recipe {
   const folder = serverFolder(spec);
@@ -58,6 +64,11 @@ export function buildId(spec: ServerSpec, { start, builds, ...inputs }: Pin): st
   return shortDigest(JSON.stringify(withSortedKeys(parts)), BUILD_ID_LENGTH);
 }
 
+/** Names a checkout by how it was fetched too, so that the cache never hides an address or token that does not work. */
+export function checkoutId({ git, token }: ServerSpec, commit: string): string {
+  return `${commit}-${shortDigest(JSON.stringify([git, token]))}`;
+}
+
 /** The server's folder in its repository; `.` for the top. */
 export function serverFolder({ path = '' }: ServerSpec): string {
   return posix.join('.', path, '.').replace(/\/$/, '');
@@ -74,8 +85,7 @@ export function createEnvironment(python: string | undefined, folder?: string, e
 }
 
 function pythonSteps(spec: ServerSpec, pin: Pin, install: Step, build: Step): Step[] {
-  // Nothing can be compiled later, on a read-only root.
-  const env = { UV_COMPILE_BYTECODE: '1', UV_LINK_MODE: 'copy' };
+  const env = { UV_COMPILE_BYTECODE: '0', UV_LINK_MODE: 'copy' };
   // A checkout has no tags to take a version from.
   const version = { SETUPTOOLS_SCM_PRETEND_VERSION: '0.0.0', UV_DYNAMIC_VERSIONING_BYPASS: '0.0.0' };
   return [
@@ -83,6 +93,8 @@ function pythonSteps(spec: ServerSpec, pin: Pin, install: Step, build: Step): St
     createEnvironment(pin.python, install.folder, spec.install?.length ? ['--seed'] : []),
     { ...install, downloads: 'pypi', env: spec.install ? { ...env, ...version } : env },
     { ...build, downloads: spec.build ? undefined : 'pypi', env: { ...env, ...version } },
+    // A read-only root cannot be compiled later. Left to uv, this would run each wheel's .pth files beside the logins.
+    { doing: 'compiling', argv: COMPILE_BYTECODE, folder: install.folder },
   ];
 }
 
@@ -96,7 +108,7 @@ function nodeSteps({ packageManager, runtime }: Pin, install: Step, build: Step)
   const { folder } = install;
   return [
     { doing: `installing ${packageManager}`, argv: tool, downloads: 'npm' },
-    { ...install, downloads: 'npm', env },
+    { ...install, downloads: isBerry ? 'yarn' : 'npm', env },
     { doing: 'running install scripts', argv: runsScripts ? rebuild : [], folder, env },
     { ...build, env },
     { doing: 'cleaning up', argv: isPnpm ? FORGET_PNPM_REGISTRY : [], folder },

@@ -91,6 +91,26 @@ test('a token opens a private repository and its submodules there, and goes to n
   );
 });
 
+test('apply fails where only its cache could supply a commit', async () => {
+  const token = 'token-for-the-cached-commit';
+  const repo = (await gitServer({ token })).repository('cached', plainRepository(''));
+  const spec = { git: repo.url, ref: repo.first, isolation: 'host' };
+  const project = onHost({ ...spec, token: '${GIT_TOKEN}' }, { GIT_TOKEN: token });
+  await project.apply();
+  project.declare(spec);
+  expect(await project.refusal()).toContain('is private');
+  project.declare({ ...spec, git: server.repository('unrelated', plainRepository('unrelated')).url });
+  expect(await project.refusal()).toContain(`has no commit ${repo.first}`);
+});
+
+test('only the links that stay inside the repository are checked out', async () => {
+  const repo = server.repository('links', { 'a/file': '', 'index.js': nodeServer('require("fs").readdirSync("a")') });
+  const links = { absolute: tempDir(), above: '../../other', top: '..', twisted: 'top/../../..', unbuilt: '../dist/x' };
+  for (const [name, target] of Object.entries(links)) symlinkSync(target, join(repo.dir, 'a', name));
+  repo.commit({});
+  expect((await onHost({ git: repo.url }).apply()).told).toBe('file,top,unbuilt');
+});
+
 test("an SSH remote is fetched by the system's Git", async () => {
   const repo = server.repository('ssh', plainRepository('over ssh'));
   repo.git('tag', '--annotate', '--message=Release', 'v1');
@@ -170,7 +190,7 @@ test('prune removes the installs and checkouts that the lock no longer names', a
   expect(listed.map(({ kind }) => kind)).toEqual(['install', 'install', 'checkout']);
   expect(listed.every(({ name }) => existsSync(name))).toBe(true);
   await project.ok(['prune']);
-  expect(readdirSync(project.path('.yusetu/checkouts'))).toEqual([second]);
+  expect(readdirSync(project.path('.yusetu/checkouts'))).toEqual([expect.stringContaining(second)]);
   const asked = server.requests.length;
   expect(await project.call()).toBe('two');
   expect(server.requests).toHaveLength(asked);

@@ -3,10 +3,11 @@ import { homedir } from 'node:os';
 import { join, posix, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { YusetuError } from '../../base/errors.js';
+import { isWithin } from '../../base/paths.js';
 import { configDir, ensureDataDir, identityPath, type Project } from '../../base/project.js';
 import { dockerConfigDir, usualSockets } from '../endpoints.js';
 import { type Mount, parseMount } from './parse.js';
-import { isWithin, routeOf } from './paths.js';
+import { routeOf } from './paths.js';
 
 /** A mount that is safe to make. */
 export interface CheckedMount extends Mount {

@@ -1,7 +1,7 @@
 import type { LockedServer, ServerSpec } from '../../lock/schema.js';
 import { sameJson } from '../json.js';
 
-/** What the gateway enforces by itself, or needs only to fetch. Any other field can change a server's definitions. */
+/** What the gateway enforces by itself. Any other field can change a server's definitions, or whether it can be had. */
 const NO_BEARING_ON_DEFINITIONS: ReadonlySet<string> = new Set<keyof ServerSpec>([
   'drift',
   'enabled',
@@ -12,7 +12,6 @@ const NO_BEARING_ON_DEFINITIONS: ReadonlySet<string> = new Set<keyof ServerSpec>
   'prefix',
   'share',
   'timeout',
-  'token',
   'tools',
 ]);
 

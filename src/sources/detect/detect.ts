@@ -29,13 +29,10 @@ export async function detect(checkout: string, spec: ServerSpec): Promise<Detect
 export function openServerFolder(checkout: string, spec: ServerSpec): Folder {
   const folder = openFolder(checkout, serverFolder(spec));
   if (!/^\.\.(\/|$)/.test(folder.path) && folder.names().length > 0) return folder;
-  throw new YusetuError(
-    'BAD_PATH',
-    `${spec.git} has no ${spec.path ? `folder "${spec.path}"` : 'files'} at this commit.`,
-    {
-      hint: 'Set `path` to a folder inside the repository, counted from its top.',
-    },
-  );
+  const missing = spec.path ? `folder "${spec.path}"` : 'files';
+  throw new YusetuError('BAD_PATH', `${spec.git} has no ${missing} at this commit.`, {
+    hint: 'Set `path` to a folder inside the repository, counted from its top.',
+  });
 }
 
 async function runtimeOf(

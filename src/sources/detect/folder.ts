@@ -1,12 +1,13 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { join, posix, sep } from 'node:path';
+import { join, posix } from 'node:path';
 import { readText } from '../../base/files.js';
+import { isWithin } from '../../base/paths.js';
 import { MIB } from '../../base/units.js';
 import { parseJson, parseToml } from './formats.js';
 
 const MAX_FILE_BYTES = 32 * MIB;
 
-/** A folder of a checkout, to look at. A link that leads out of the checkout counts as missing. */
+/** A folder of a checkout, to look at. A path that leads out of the checkout counts as missing. */
 export interface Folder {
   /** From the top of the repository, which is `.`. */
   path: string;
@@ -26,7 +27,7 @@ export function openFolder(checkout: string, path: string): Folder {
   const locate = (name: string): string | undefined => {
     const place = join(checkout, path, name);
     const real = existsSync(place) ? realpathSync(place) : undefined;
-    return real && `${real}${sep}`.startsWith(`${realpathSync(checkout)}${sep}`) ? real : undefined;
+    return real && isWithin(realpathSync(checkout), real) ? real : undefined;
   };
   const text = async (name: string): Promise<string | undefined> => {
     const file = locate(name);

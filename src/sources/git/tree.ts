@@ -1,14 +1,23 @@
 import fs from 'node:fs';
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
-import { join, posix } from 'node:path';
+import { dirname, isAbsolute, join, normalize, posix } from 'node:path';
 import git from 'isomorphic-git';
 import { codeOf, YusetuError } from '../../base/errors.js';
+import { isWithin } from '../../base/paths.js';
 import { formatSize, MIB } from '../../base/units.js';
+import type { Access } from './remote.js';
 
 /** What a checkout may still take up. A few small objects that name each other can stand for billions of files. */
-export interface Allowance {
+interface Allowance {
   files: number;
   bytes: number;
+}
+
+/** What a repository and its submodules share. */
+export interface Checkout {
+  top: string;
+  access: Access;
+  allowance: Allowance;
 }
 
 interface TreeExport {
@@ -16,8 +25,6 @@ interface TreeExport {
   gitdir: string;
   commit: string;
   folder: string;
-  allowance: Allowance;
-  signal?: AbortSignal;
 }
 
 const MAX_FILES = 200_000;
@@ -31,8 +38,8 @@ export function fullAllowance(): Allowance {
 }
 
 /** Writes a commit's files into an empty folder, and gives the commits of its submodules by path. */
-export async function writeTree(job: TreeExport): Promise<Map<string, string>> {
-  const { address, gitdir, commit, folder, allowance, signal } = job;
+export async function writeTree({ top, access, allowance }: Checkout, job: TreeExport): Promise<Map<string, string>> {
+  const { address, gitdir, commit, folder } = job;
   const repository = { fs, gitdir, cache: {} };
   const submodules = new Map<string, string>();
   const unusable = (what: string): YusetuError =>
@@ -43,13 +50,13 @@ export async function writeTree(job: TreeExport): Promise<Map<string, string>> {
     const { blob } = await git.readBlob({ ...repository, oid });
     allowance.bytes -= blob.length;
     if (allowance.bytes < 0) throw unusable(`more than ${formatSize(MAX_BYTES)} of files`);
-    if (mode === '120000') await symlink(Buffer.from(blob), target);
+    if (mode === '120000') await linkInside(top, Buffer.from(blob).toString(), target);
     else await writeFile(target, blob, { flag: 'wx', mode: mode === '100755' ? 0o755 : 0o644 });
   };
 
   const writeFolder = async (tree: string, parent: string): Promise<void> => {
     for (const { path: name, type, mode, oid } of (await git.readTree({ ...repository, oid: tree })).tree) {
-      signal?.throwIfAborted();
+      access.signal?.throwIfAborted();
       if (UNSAFE_NAME.test(name)) throw unusable(`a file named "${name}"`);
       if (--allowance.files < 0) throw unusable(`more than ${MAX_FILES} files`);
       const path = posix.join(parent, name);
@@ -64,4 +71,11 @@ export async function writeTree(job: TreeExport): Promise<Map<string, string>> {
     throw codeOf(error) === 'EEXIST' ? unusable('two names that this file system takes for one') : error;
   });
   return submodules;
+}
+
+/** A link that leads out of the checkout would bring in what no commit pins, and is left out. */
+async function linkInside(top: string, written: string, path: string): Promise<void> {
+  // With `..` only at its start, a target cannot climb out through another link.
+  const target = normalize(written);
+  if (!isAbsolute(target) && isWithin(top, join(dirname(path), target))) await symlink(target, path);
 }
