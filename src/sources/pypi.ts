@@ -71,11 +71,12 @@ async function findProgram(
   version: string,
   python: string | undefined,
 ): Promise<string> {
-  const uv = (...args: string[]): Promise<string> =>
-    runStep(context, workshop, { doing: 'finding its program', argv: ['uv', 'pip', ...args], downloads: 'pypi' });
+  const doing = 'finding its program';
+  const install = ['uv', 'pip', 'install', '--no-deps', '--no-compile-bytecode', `${name}==${version}`];
   await runStep(context, workshop, createEnvironment(python));
-  await uv('install', '--no-deps', `${name}==${version}`);
-  const programs = (await uv('show', '--files', name)).matchAll(/\.\.[/\\](?:bin|Scripts)[/\\](\S+?)(?:\.exe)?\r?$/gm);
+  await runStep(context, workshop, { doing, argv: install, downloads: 'pypi' });
+  const files = await runStep(context, workshop, { doing, argv: ['uv', 'pip', 'show', '--files', name] });
+  const programs = files.matchAll(/\.\.[/\\](?:bin|Scripts)[/\\](\S+?)(?:\.exe)?\r?$/gm);
   return chooseProgram(
     name,
     [...programs].map(([, program = '']) => program),

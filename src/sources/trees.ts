@@ -6,6 +6,10 @@ import type { ServerContext } from './source.js';
 import { runStep, type Workshop } from './workshop/workshop.js';
 
 const RESOLVING = 'resolving dependencies';
+const PREFERRED = 'preferred-versions.txt';
+
+/** A repository's or a user's settings could turn these on, and so put a mirror's address and login in a pin. */
+const NO_ADDRESSES = ['--no-header', '--no-emit-index-url', '--no-emit-find-links', '--no-emit-index-annotation'];
 
 /** Locks the `package.json` in a folder, for every platform, with hashes and without the registry's address. */
 export async function resolveNpmTree(context: ServerContext, workshop: Workshop, folder: string): Promise<PinFiles> {
@@ -32,16 +36,32 @@ export async function setUpPython(
   return [`>=${settings.match(/^version_info = (\d+\.\d+)/m)?.[1]}`, ...limits].join(',');
 }
 
-/** Pins what a requirements or project file needs, for every platform, with hashes and without the index's address. */
+/**
+ * Pins what a requirements or project file needs, for every platform, with hashes and without the index's address.
+ * It keeps to the `preferred` versions (`NAME==VERSION`) wherever they fit.
+ */
 export async function compileRequirements(
   context: ServerContext,
   workshop: Workshop,
   folder: string,
   input: string,
+  preferred: string[] = [],
 ): Promise<string> {
+  // uv prefers what it finds in the file that it is to write.
+  await workshop.write(workshop.root, { [posix.join(folder, PREFERRED)]: preferred.join('\n') });
   const pinned = await runStep(context, workshop, {
     doing: RESOLVING,
-    argv: ['uv', 'pip', 'compile', '--universal', '--generate-hashes', '--no-header', input],
+    argv: [
+      'uv',
+      'pip',
+      'compile',
+      '--universal',
+      '--generate-hashes',
+      ...NO_ADDRESSES,
+      '--output-file',
+      PREFERRED,
+      input,
+    ],
     folder,
     downloads: 'pypi',
   });

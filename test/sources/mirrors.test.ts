@@ -37,6 +37,12 @@ test('only a download from npm gets logins, and only those of the registries in 
   expect(redact('for-reading in-the-address')).toBe('[secret] [secret]');
 });
 
+test("the token is in no variable that a repository's .npmrc could refer to, unless Yarn needs it there", async () => {
+  configure('npm_config_userconfig', 'registry=https://a.example/\n//a.example/:_authToken=for-reading\n');
+  expect(JSON.stringify((await mirrorSettings('/s', 'npm')).env)).not.toContain('for-reading');
+  expect((await mirrorSettings('/s', 'yarn')).env.YARN_NPM_AUTH_TOKEN).toBe('for-reading');
+});
+
 test("uv's indexes come before pip's, with logins from variables and .netrc", async () => {
   configure('UV_CONFIG_FILE', '[[index]]\nname = "our-own"\nurl = "https://a.example/simple"\ndefault = true\n');
   configure(

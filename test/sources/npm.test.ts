@@ -99,10 +99,12 @@ describeWith({ openssl, ...engine }, 'npm in a container', () => {
     const repo = (await gitServer()).repository('unlocked', {
       'package.json': { scripts: { start: 'node index.js' }, dependencies: { dep: '^1' } },
       '.npmrc': 'package-lock=false\n',
+      'bun.lock': '{}',
       'index.js': nodeServer('require("dep/package.json").version'),
     });
     const project = sampleProject({ git: repo.url, baseImage: NODE_IMAGE }, { env: mirror.env });
-    const { pin } = await project.apply();
+    expect((await project.ok(['apply', '--yes'])).stderr).toContain('bun.lock is not read');
+    const { pin } = project.locked();
     expect(pin).toMatchObject({ install: ['npm', 'ci'], start: ['node', 'index.js'] });
     expect(Object.keys(pin.files)).toEqual(['package-lock.json']);
 

@@ -1,8 +1,11 @@
 import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { engine } from '../support/engine.js';
 import { gitServer } from '../support/git.js';
 import { describeWith, findProgram } from '../support/programs.js';
+import { tempDir } from '../support/project.js';
 import { PASSWORD, pythonMirror } from './registries.js';
 import { NO_ENGINE, pythonServer, sampleProject } from './sample.js';
 
@@ -41,6 +44,34 @@ describeWith({ ...tools, uv: findProgram('uv') }, 'Python on the host', () => {
     dependency('1.1');
     expect(await project.clone().call()).toBe('1.0');
     expect((await project.apply('--upgrade')).told).toBe('1.1');
+  });
+
+  test("a wheel's start-up hook never runs where the mirror's login is, and its code is still compiled", async () => {
+    const mirror = await pythonMirror();
+    const seen = join(tempDir(), 'seen');
+    const more = { 'hook.pth': `import os; open(${JSON.stringify(seen)}, "a").write(str(os.environ))` };
+    mirror.publish('dep', '1.0');
+    const code = pythonServer(
+      '__import__("os").path.exists(__import__("importlib.util").util.find_spec("dep").cached)',
+    );
+    mirror.publish('hooked', '1.0', { code, requires: ['dep'], programs: ['hooked'], more });
+    expect((await sampleProject({ pypi: 'hooked', isolation: 'host' }, { env: mirror.env }).apply()).told).toBe('True');
+    expect(readFileSync(seen, 'utf8').includes(PASSWORD)).toBe(false);
+  });
+
+  test("a repository's poetry.lock decides the versions, and its settings put no mirror in the pins", async () => {
+    const { mirror, dependency } = await publishedServer();
+    dependency('1.1');
+    const repo = (await gitServer()).repository('poetry', {
+      'pyproject.toml': '[project]\nname = "app"\nversion = "1"\ndependencies = ["dep"]\n',
+      'uv.toml': '[pip]\nemit-index-url = true\nemit-index-annotation = true\n',
+      'poetry.lock': '[[package]]\nname = "dep"\nversion = "1.0"\n[[package]]\nname = "for-tests"\nversion = "2"\n',
+      'server.py': pythonServer(VERSION_OF_DEP),
+    });
+    const project = sampleProject({ git: repo.url, isolation: 'host' }, { env: mirror.env });
+    const { told } = await project.apply();
+    expect(project.read('yusetu.pins/s/requirements.txt')).not.toContain(mirror.host);
+    expect(told).toBe('1.0');
   });
 
   test("a repository's uv.lock decides the versions, and the mirror where they come from", async () => {

@@ -107,11 +107,12 @@ export async function pythonMirror() {
   const config = join(dir, 'pip.conf');
   writeFileSync(config, `[global]\nindex-url = https://user:${PASSWORD}@${host}/simple\ncert = ${ca}\n`);
 
-  function publish(name: string, version: string, { code = '', requires = [], programs = [] } = {}) {
+  function publish(name: string, version: string, { code = '', requires = [], programs = [], more = {} } = {}) {
     const module = name.replaceAll('-', '_');
     const info = `${module}-${version}.dist-info`;
     const needs = requires.map((requirement) => `Requires-Dist: ${requirement}\n`).join('');
     const files = {
+      ...more,
       [`${module}.py`]: code,
       [`${info}/METADATA`]: `Metadata-Version: 2.1\nName: ${name}\nVersion: ${version}\n${needs}`,
       [`${info}/WHEEL`]: 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n',
@@ -124,7 +125,7 @@ export async function pythonMirror() {
       writeFileSync(join(cwd, path), text);
     }
     const wheel = `${module}-${version}-py3-none-any.whl`;
-    execFileSync('python3', ['-m', 'zipfile', '-c', wheel, `${module}.py`, info], { cwd });
+    execFileSync('python3', ['-m', 'zipfile', '-c', wheel, `${module}.py`, info, ...Object.keys(more)], { cwd });
     const body = readFileSync(join(cwd, wheel));
     const link = `<a href="/files/${wheel}#sha256=${hash('sha256', body)}">${wheel}</a>`;
     pages.set(`/files/${wheel}`, { type: 'application/octet-stream', body });

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parse as parseYaml } from 'yaml';
+import { log } from '../../base/log.js';
 import type { ServerSpec } from '../../lock/schema.js';
 import { NPM_LOCK } from '../dependencies.js';
 import { resolveNpmTree } from '../trees.js';
@@ -41,10 +42,12 @@ export async function detectNode(folder: Folder, { install: ownInstall }: Server
   const start = detectNodeStart(folder, manifest);
   const install = ownInstall ?? (workspace !== folder || hasAnythingToInstall(manifest) ? installer.install : []);
   const isLocked = installer.name !== 'npm' || (await hasCurrentNpmLock(workspace, top));
-  const resolve: Detection['resolve'] = async (context, workshop) => ({
-    pin: {},
-    files: await resolveNpmTree(context, workshop, workspace.path),
-  });
+  const resolve: Detection['resolve'] = async (context, workshop) => {
+    const unread = ['bun.lock', 'bun.lockb'].find(workspace.has);
+    if (unread)
+      log.warn(`${context.name}: its ${unread} is not read, so its dependencies are resolved anew and pinned.`);
+    return { pin: {}, files: await resolveNpmTree(context, workshop, workspace.path) };
+  };
   return {
     pin: {
       runtime: 'node',
@@ -116,15 +119,8 @@ async function buildCommand(found: NodePackage, lacksEntry: boolean): Promise<st
   }
   if (workspace === folder || !(await usesSiblings(found))) return [installer.name, 'run', script];
   if (installer.name === 'pnpm') return ['pnpm', '--filter', '{.}...', 'run', script];
-  return [
-    'npm',
-    'run',
-    script,
-    '--workspaces',
-    '--if-present',
-    '--prefix',
-    posix.relative(folder.path, workspace.path),
-  ];
+  const top = posix.relative(folder.path, workspace.path);
+  return ['npm', 'run', script, '--workspaces', '--if-present', '--prefix', top];
 }
 
 async function usesSiblings({ workspace, manifest }: NodePackage): Promise<boolean> {

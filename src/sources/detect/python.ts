@@ -22,6 +22,10 @@ interface Pyproject {
   tool: { poetry?: Metadata; uv?: { package?: boolean; workspace?: { members?: string[] } } };
 }
 
+interface OtherLock {
+  package: { name: string; version: string }[];
+}
+
 /** The pinned tools that build the repository's own package. */
 const BUILD_LOCK = 'build-requirements.txt';
 const UV_INSTALL = ['uv', 'pip', 'install', '--no-deps'];
@@ -43,7 +47,8 @@ export async function detectPython(folder: Folder, spec: ServerSpec): Promise<De
 
   const resolve = async (context: ServerContext, workshop: Workshop): Promise<Pinned> => {
     const python = await setUpPython(context, workshop, workspace.path, required);
-    const compile = (file: string): Promise<string> => compileRequirements(context, workshop, workspace.path, file);
+    const compile = async (file: string): Promise<string> =>
+      compileRequirements(context, workshop, workspace.path, file, await lockedVersions(folder));
     const files: PinFiles = {};
     if (hasLock) files[PYTHON_LOCK] = await exportRequirements(context, workshop, folder.path);
     else if (input) files[PYTHON_LOCK] = await compile(posix.relative(workspace.path, posix.join(folder.path, input)));
@@ -78,6 +83,12 @@ async function findWorkspace(folder: Folder): Promise<Folder | undefined> {
 function requirementsFile(folder: Folder, { name, dependencies }: Metadata): string | undefined {
   const declared = dependencies && Object.keys(dependencies).length > 0 ? ['pyproject.toml'] : [];
   return [...declared, 'requirements.txt', 'setup.py', ...(name ? ['pyproject.toml'] : [])].find(folder.has);
+}
+
+/** What Poetry or PDM locked. */
+async function lockedVersions(folder: Folder): Promise<string[]> {
+  const lock = (await folder.toml<OtherLock>('poetry.lock')) ?? (await folder.toml<OtherLock>('pdm.lock'));
+  return Array.isArray(lock?.package) ? lock.package.map(({ name, version }) => `${name}==${version}`) : [];
 }
 
 /** The console scripts that a `setup.py` spells out, found without running it. */

@@ -15,6 +15,9 @@ const CA_VARIABLES = [
   'npm_config_cafile',
 ];
 
+/** Install scripts wait for a step that has no credentials to steal, and a repository may not swap the tools. */
+const NO_FOREIGN_CODE = { npm_config_ignore_scripts: 'true', npm_config_git: 'git', YARN_IGNORE_PATH: '1' };
+
 /**
  * The files, for `folder`, and the variables that give one step this machine's mirrors, proxy and certificates.
  * It gets the credentials of the ecosystem that it downloads from, and no others.
@@ -25,15 +28,17 @@ export async function mirrorSettings(
 ): Promise<{ files: Record<string, string>; env: Variables }> {
   const [npm, python] = await Promise.all([npmMirrors(), pythonMirrors()]);
   const ca = await trustedCertificates([...npm.caFiles, ...python.caFiles], npm.caTexts);
+  const fromNpm = downloads === 'npm' || downloads === 'yarn';
   return {
-    files: { npmrc: npmrc(npm, downloads === 'npm'), ...(ca && { 'ca.pem': ca }) },
+    files: { npmrc: npmrc(npm, fromNpm), ...(ca && { 'ca.pem': ca }) },
     env: {
       ...proxyVariables(),
       ...(ca && Object.fromEntries(CA_VARIABLES.map((name) => [name, `${folder}/ca.pem`]))),
       npm_config_userconfig: `${folder}/npmrc`,
       // Besides a lock file, this covers the copy of it that npm keeps in node_modules.
       npm_config_omit_lockfile_registry_resolved: 'true',
-      ...(downloads === 'npm' && npmVariables(npm)),
+      ...(fromNpm && NO_FOREIGN_CODE),
+      ...(downloads === 'yarn' && yarnVariables(npm)),
       ...(downloads === 'pypi' && pythonVariables(python)),
     },
   };
@@ -45,18 +50,8 @@ export async function usesLoopback(): Promise<boolean> {
   return [...Object.values({ ...settings, ...proxyVariables() }), index, ...extraIndexes].some(isLoopbackUrl);
 }
 
-/** Install scripts wait for a step that has no credentials to steal, and a repository may not swap the tools. */
-function npmVariables({ settings }: NpmMirrors): Variables {
-  return {
-    npm_config_ignore_scripts: 'true',
-    npm_config_git: 'git',
-    YARN_IGNORE_PATH: '1',
-    ...yarnVariables(settings),
-  };
-}
-
-/** Yarn 2 and later read no `.npmrc`. */
-function yarnVariables(settings: Variables): Variables {
+/** Yarn 2 and later read no `.npmrc`. No other tool gets these, as a repository's `.npmrc` can refer to variables. */
+function yarnVariables({ settings }: NpmMirrors): Variables {
   const { registry } = settings;
   if (!registry) return {};
   const token = settings[`${registry.replace(/^https?:/, '').replace(/\/?$/, '/')}:_authToken`];

@@ -58,15 +58,16 @@ export async function runStep(
   // Written anew for each step, which takes away the credentials that the last one was given.
   await workshop.write(scratch, mirrors.files);
   const tools = `${scratch}/tools`;
-  const own = programFolders.map((folder) => posix.join(root, folder));
+  // A repository must not be able to stand in for npm while that holds credentials.
+  const own =
+    step.downloads && step.downloads !== 'pypi' ? [] : programFolders.map((folder) => posix.join(root, folder));
   const env = {
     ...QUIET_AND_UNATTENDED,
     ...workshop.env,
     ...mirrors.env,
     // npm puts global programs in the prefix itself on Windows, and below it elsewhere.
     npm_config_prefix: tools,
-    // A repository must not be able to stand in for npm while that holds credentials.
-    PATH: workshop.searchPath([`${tools}/bin`, tools, ...(step.downloads === 'npm' ? [] : own)]),
+    PATH: workshop.searchPath([`${tools}/bin`, tools, ...own]),
     ...step.env,
   };
   progress(step.doing);
