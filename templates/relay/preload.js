@@ -1,9 +1,10 @@
-// Loaded into each Node process of a server that has a list of hosts. Names reach the relay through its DNS, but an
+// Loaded into each Node process of a server with little or no network. Names reach a relay through its DNS, but an
 // address needs no look-up, so a listed one is swapped for its stand-in here. Nothing is enforced by this file.
 import { errorMonitor } from 'node:events';
 import { writeSync } from 'node:fs';
 import { Socket } from 'node:net';
 
+const NO_ROUTE = ['EAI_AGAIN', 'ECONNREFUSED', 'ENETUNREACH', 'ENOTFOUND'];
 const standIns = new Map(JSON.parse(process.env.YUSETU_STAND_INS ?? '[]'));
 
 // Node's libraries disagree on how to use a proxy, and need none here.
@@ -20,10 +21,10 @@ Socket.prototype.connect = function (...given) {
   if (standIns.has(host) && named) args[0] = { ...args[0], host: standIns.get(host) };
   if (standIns.has(host) && !named) args[1] = standIns.get(host);
 
-  // The relay never hears of a connection to an address or port that it does not listen on.
+  // `fetch` does not say where it failed to go, and a relay hears only of the ports that it listens on.
   if (port && typeof host === 'string') {
     this.once(errorMonitor, ({ code }) => {
-      if (code === 'ECONNREFUSED' || code === 'ENETUNREACH') writeSync(2, `yusetu: no route to ${host}:${port}\n`);
+      if (NO_ROUTE.includes(code)) writeSync(2, `yusetu: no route to ${host}:${port}\n`);
     });
   }
   return connect.apply(this, given);

@@ -76,17 +76,13 @@ export class Allowlist {
     );
   }
 
-  /** Notes the connections that the Node preload reports as never having reached the relay. */
-  readReports(stderr: string): void {
-    for (const [, authority = ''] of stderr.matchAll(/^yusetu: no route to (\S{1,300})$/gm)) {
-      const target = parseAuthority(authority);
-      if (target && !allows(this.#rules, target.host, target.port)) this.#blocked.record(target.host, target.port);
-    }
+  allows({ host, port }: Target): boolean {
+    return allows(this.#rules, host, port);
   }
 
   async #open(target: Target): Promise<Duplex> {
     const { host, port } = target;
-    if (!allows(this.#rules, host, port)) throw new Error(this.#blocked.record(host, port));
+    if (!this.allows(target)) throw new Error(this.#blocked.record(host, port));
     try {
       return await connectOut(target, listsAddress(this.#rules, target));
     } catch (error) {

@@ -8,6 +8,9 @@ const MAX_LOGGED = 100;
 const NETWORK_FAILURE =
   /fetch failed|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|getaddrinfo|name resolution|name or service not known|network is unreachable|connection (refused|error|issue|attempts failed)|could not resolve|no such host|dial tcp/i;
 
+/** Where those of them that name the host do so. */
+const NAMED_HOST = /(?<=(?:EAI_AGAIN|ENOTFOUND|resolve host:|tcp: lookup) |\(host=')[\w-]{1,63}(\.[\w-]{1,63})+/;
+
 /** Remembers the last connection that a server was refused, and words the way to allow it. */
 export class BlockedConnections {
   readonly #server: string;
@@ -36,11 +39,11 @@ export class BlockedConnections {
     return advice;
   }
 
-  /** Without a relay nothing sees an attempt, so there the words of the failure are all there is to go by. */
+  /** Where nothing saw an attempt, the words of the failure are all there is to go by. */
   since(time: number, failure: string): string | undefined {
     if (this.#last && this.#last.time >= time) return this.#last.advice;
     if (this.#listed.length > 0 || !NETWORK_FAILURE.test(failure)) return undefined;
-    return `This server has no network. To let it reach a host, ${this.#manifestLine('HOST')}.`;
+    return `This server has no network. To let it reach a host, ${this.#manifestLine(failure.match(NAMED_HOST)?.[0] ?? 'HOST')}.`;
   }
 
   #manifestLine(added: string): string {

@@ -2,7 +2,9 @@ import type { HostConfig } from 'dockerode';
 import type { ServerSpec } from '../../lock/schema.js';
 import { Allowlist } from './allowlist.js';
 import type { BlockedConnections } from './blocked.js';
-import { nodePreload, type RelayRequest, startRelay } from './relay.js';
+import { failedTargets, withNodePreload } from './preload.js';
+import { type RelayRequest, startRelay } from './relay.js';
+import type { Target } from './rules.js';
 
 /** The network that one server's container is given. */
 export interface Network {
@@ -15,13 +17,24 @@ export interface Network {
   close(): Promise<void>;
 }
 
+interface NetworkRequest extends Omit<RelayRequest, 'allowlist'> {
+  blocked: BlockedConnections;
+  /** Whether we built its image. Another's may have a Node that is too old for the preload. */
+  isOwnBuild: boolean;
+}
+
 export async function openNetwork(
   setting: NonNullable<ServerSpec['network']>,
-  { blocked, ...request }: Omit<RelayRequest, 'allowlist'> & { blocked: BlockedConnections },
+  { blocked, isOwnBuild, ...request }: NetworkRequest,
 ): Promise<Network> {
+  const plain: Network = { options: {}, environment: (own) => own, readStderr: () => {}, close: async () => {} };
+  const record = (targets: Target[]): void => {
+    for (const { host, port } of targets) blocked.record(host, port);
+  };
+  if (setting === 'all') return { ...plain, options: { NetworkMode: undefined } };
   if (!Array.isArray(setting)) {
-    const options = { NetworkMode: setting === 'all' ? undefined : 'none' };
-    return { options, environment: (own) => own, readStderr: () => {}, close: async () => {} };
+    const reporting = { environment: withNodePreload, readStderr: (chunk: Buffer) => record(failedTargets(chunk)) };
+    return { ...plain, options: { NetworkMode: 'none' }, ...(isOwnBuild && request.prefer === 'node' && reporting) };
   }
   const allowlist = new Allowlist(setting, blocked);
   const relay = await startRelay({ ...request, allowlist });
@@ -33,12 +46,8 @@ export async function openNetwork(
       // Podman ignores `Dns` where there is no network. With an empty file, every resolver asks 127.0.0.1.
       Binds: request.engine.kind === 'podman' ? ['/dev/null:/etc/resolv.conf:ro'] : [],
     },
-    environment: (own) => ({
-      ...allowlist.variables,
-      ...own,
-      NODE_OPTIONS: `${nodePreload()} ${own.NODE_OPTIONS ?? ''}`,
-    }),
-    readStderr: (chunk) => allowlist.readReports(chunk.toString()),
+    environment: (own) => withNodePreload({ ...allowlist.variables, ...own }),
+    readStderr: (chunk) => record(failedTargets(chunk).filter((target) => !allowlist.allows(target))),
     lost: relay.ended,
     close: relay.stop,
   };

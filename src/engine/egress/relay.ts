@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { MIB } from '../../base/units.js';
 import type { Engine } from '../connect.js';
 import { type RunningContainer, runContainer } from '../container.js';
 import { hardened } from '../hardening.js';
 import { withTool } from '../tools.js';
 import type { Allowlist } from './allowlist.js';
+import { relayTemplate } from './preload.js';
 import { serveTunnel } from './tunnel.js';
 
 const RELAY_MEMORY = 128 * MIB;
@@ -32,14 +32,9 @@ export function startRelay(request: RelayRequest): Promise<RunningContainer> {
   );
 }
 
-/** The value for `NODE_OPTIONS`. The root is read-only, so the module travels as a URL. */
-export function nodePreload(): string {
-  return `--import=data:text/javascript;base64,${Buffer.from(template('preload.js')).toString('base64')}`;
-}
-
 async function run(request: RelayRequest, image: string, interpreter: string): Promise<RunningContainer> {
   const { engine, server, userns, allowlist } = request;
-  const script = interpreter === 'node' ? ['-e', template('relay.cjs')] : ['-I', '-c', template('relay.py')];
+  const script = interpreter === 'node' ? ['-e', relayTemplate('relay.cjs')] : ['-I', '-c', relayTemplate('relay.py')];
   const options = hardened(RELAY_MEMORY, {
     Image: image,
     Entrypoint: [interpreter],
@@ -66,8 +61,4 @@ async function run(request: RelayRequest, image: string, interpreter: string): P
       connection: (client, address, port) => allowlist.connection(client, address, port),
     });
   }).finally(() => clearTimeout(timer));
-}
-
-function template(name: string): string {
-  return readFileSync(new URL(`../../../templates/relay/${name}`, import.meta.url), 'utf8');
 }
