@@ -59,10 +59,12 @@ export default class Export extends YusetuCommand {
     const { args, flags } = await this.parse(Export);
     const { name, image, replicas, checkout } = flags;
     const target = args.target as keyof typeof TARGETS;
-    if (!NAME.test(name))
+    if (!NAME.test(name)) {
       throw new YusetuError('BAD_NAME', '--name takes up to 31 lower-case letters, digits and inner hyphens.');
-    if ((image ?? replicas) && target !== 'kubernetes')
+    }
+    if ((image ?? replicas) && target !== 'kubernetes') {
       throw new YusetuError('BAD_FLAG', '--image and --replicas are for kubernetes.');
+    }
     if (checkout && target !== 'systemd') throw new YusetuError('BAD_FLAG', '--checkout is for systemd.');
 
     const project = findProject(flags.config);

@@ -17,6 +17,10 @@ import {
 import { fillTemplate, pathFrom } from './template.js';
 
 const SOCKET = '/var/run/docker.sock';
+const ENGINE_NOTES = [
+  "The gateway, and any server with `isolation: host`, gets the engine's socket, which is as good as root.",
+  'To pull from a private registry, mount a folder with its config.json and name that folder in DOCKER_CONFIG.',
+];
 
 /** One gateway in a container. Servers that need containers of their own get them from the same engine. */
 export async function composeDeployment(request: DeploymentRequest): Promise<Deployment> {
@@ -42,12 +46,7 @@ export async function composeDeployment(request: DeploymentRequest): Promise<Dep
       `docker compose --file "${folder}/compose.yaml" up --build --detach --wait`,
       `"${folder}/rollout.sh"  # after each merge`,
     ],
-    notes: [
-      ...image.notes,
-      ...(usesEngine
-        ? ["The gateway, and any server with `isolation: host`, gets the engine's socket, which is as good as root."]
-        : []),
-    ],
+    notes: [...image.notes, ...(usesEngine ? ENGINE_NOTES : [])],
   };
 }
 

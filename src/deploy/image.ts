@@ -1,11 +1,12 @@
 import { basename } from 'node:path';
 import { YusetuError } from '../base/errors.js';
 import { isLoopbackUrl } from '../base/loopback.js';
+import { isWithin } from '../base/paths.js';
 import { DEFAULT_IMAGES } from '../engine/image-names.js';
-import { isWithin } from '../engine/mounts/paths.js';
 import type { Lock } from '../lock/schema.js';
 import { sourceKind } from '../lock/source.js';
 import { referencesIn } from '../secrets/references.js';
+import { transportOf } from '../sources/git/address.js';
 import type { Deployment, DeploymentRequest } from './deployment.js';
 import { enabledServers, inContainer, readinessProbe, referencesOf, serversWhere } from './needs.js';
 import { hasDependencyLock, packOwnPackage } from './own-package.js';
@@ -20,6 +21,19 @@ const FULL_NODE_IMAGE = DEFAULT_IMAGES.node.replace(/-slim$/, '');
 const COPY_UV = 'COPY --from=ghcr.io/astral-sh/uv:0.12 /uv /uvx /usr/local/bin/';
 const INSTALL_DEPENDENCIES = `COPY ["package.json", "package-lock.json", "./"]
 RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --cache /tmp/npm && rm -rf /tmp/npm`;
+
+/** Left out at any depth of a copied folder: credentials, and what was made for this machine. */
+const PRIVATE_NAMES = [
+  '.env',
+  '.env.*',
+  '.git',
+  '.netrc',
+  '.npmrc',
+  '.venv',
+  '.yusetu',
+  'identity.txt',
+  'node_modules',
+];
 
 /** The gateway's image with the project baked in, which every target but systemd starts from. */
 export async function gatewayImage({
@@ -49,11 +63,12 @@ export async function gatewayImage({
     install: hasDependencyLock() ? 'ci' : 'install',
     dependencies: wanted.dependencies ? INSTALL_DEPENDENCIES : '',
     copies: wanted.entries.map((entry) => `COPY ["${entry}", "${entry}"]`).join('\n'),
+    private: PRIVATE_NAMES.join('|').replaceAll('.', '[.]').replaceAll('*', '.*'),
     probe: readinessProbe(lock, '127.0.0.1', 'process.env.PORT'),
   });
   const files = {
     Dockerfile: dockerfile,
-    'Dockerfile.dockerignore': fillTemplate('Dockerfile.dockerignore'),
+    'Dockerfile.dockerignore': PRIVATE_NAMES.map((pattern) => `**/${pattern}\n`).join(''),
     'yusetu.tgz': await packOwnPackage(),
   };
   return { files, notes: notesFor(lock, wanted) };
@@ -61,13 +76,9 @@ export async function gatewayImage({
 
 function requireServable({ gateway }: Lock): void {
   if (gateway.auth === 'none') {
-    throw new YusetuError(
-      'NEEDS_KEYS',
-      'A gateway with `auth: none` serves only loopback, which in a container is no one.',
-      {
-        hint: 'Set `gateway.auth: keys`, run `yusetu keys add`, and apply.',
-      },
-    );
+    throw new YusetuError('NEEDS_KEYS', 'With `auth: none`, a gateway in a container could serve no one.', {
+      hint: 'Set `gateway.auth: keys`, run `yusetu keys add`, and apply.',
+    });
   }
   if (gateway.tls && referencesIn(gateway.tls.key).length === 0) {
     throw new YusetuError('KEY_IN_IMAGE', '`gateway.tls.key` is a file, and a private key must not go into an image.', {
@@ -84,12 +95,14 @@ function notesFor(lock: Lock, { leftOut }: ProjectFiles): string[] {
   );
   const onLoopback = serversWhere(lock, ({ url = '' }) => isLoopbackUrl(url));
   const writes = serversWhere(lock, (spec) => spec.builtin === 'filesystem' && spec.with?.readOnly === false);
+  const overSsh = serversWhere(lock, ({ git }) => git && transportOf(git) === 'ssh');
   const inVault = referencesOf(lock).flatMap(({ kind, name }) => (kind === 'op' ? [name] : []));
   return [
     ...about(leftOut, 'not copied into the image. Mount it, or add a COPY line if it holds nothing private.'),
     ...about(needsProgram, 'the image lacks the program in `command`. Install it in the Dockerfile.'),
     ...about(onLoopback, "a loopback URL will lead to the gateway's own container."),
     ...about(writes, 'the image is read-only, so mount a volume on its `root`.'),
+    ...about(overSsh, 'the image has no SSH key to fetch it with. Use its https:// address and a `token`.'),
     ...about(inVault, 'install the 1Password CLI in the Dockerfile, and set OP_SERVICE_ACCOUNT_TOKEN.'),
   ];
 }

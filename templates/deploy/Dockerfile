@@ -4,6 +4,22 @@
 #
 # The image holds the encrypted secrets file and no key to it: give it YUSETU_AGE_KEY or YUSETU_AGE_KEY_FILE.
 ARG NODE_IMAGE={{nodeImage}}
+
+# Only what is named here goes in. A [bracket] makes a name optional, so long as the line copies something else.
+FROM ${NODE_IMAGE} AS project
+USER 0
+WORKDIR /project
+COPY ["{{manifest}}", "yusetu.yaml"]
+COPY ["yusetu.lock", "yusetu.secrets.yam[l]", "./"]
+COPY ["yusetu.lock", "yusetu.pin[s]", "yusetu.pins/"]
+{{copies}}
+# Only BuildKit reads Dockerfile.dockerignore. What another builder lets in goes no further than this stage.
+RUN node -e 'const clean = (dir) => fs.readdirSync(dir, { withFileTypes: true }).forEach((entry) => \
+  /^({{private}})$/.test(entry.name) \
+    ? fs.rmSync(path.join(dir, entry.name), { recursive: true }) \
+    : entry.isDirectory() && clean(path.join(dir, entry.name))); clean(".")' \
+  && rm yusetu.pins/yusetu.lock && chmod -R a+rX .
+
 FROM ${NODE_IMAGE}
 USER 0
 {{uv}}
@@ -17,14 +33,9 @@ RUN cd /opt/yusetu \
   && mkdir /data && chown 1000:1000 /data \
   && rm -rf /tmp/npm
 
-# Only what is named here goes in. A [bracket] makes a name optional, so long as the line copies something else.
 WORKDIR /project
 {{dependencies}}
-COPY ["{{manifest}}", "yusetu.yaml"]
-COPY ["yusetu.lock", "yusetu.secrets.yam[l]", "./"]
-COPY ["yusetu.lock", "yusetu.pin[s]", "yusetu.pins/"]
-{{copies}}
-RUN rm yusetu.pins/yusetu.lock && chmod -R a+rX .
+COPY --from=project /project ./
 
 USER 1000:1000
 ENV HOME=/tmp YUSETU_DATA_DIR=/data PORT=8080

@@ -34,6 +34,16 @@ test('the image takes what servers name, but no hidden file and nothing that hol
   expect(JSON.parse(stdout).notes).toEqual([expect.stringMatching(/\.env, .*private, .*not copied/)]);
 });
 
+test("it says which servers need logins that the gateway's image does not have", async () => {
+  const project = lockedProject({
+    boxed: { image: 'registry.example.com/a:1' },
+    ours: { git: 'git@example.com:a.git' },
+  });
+  const { stderr } = await project.ok(['export', 'compose']);
+  expect(stderr).toMatch(/ours: .*SSH key/);
+  expect(stderr).toContain('DOCKER_CONFIG');
+});
+
 test('a second export changes nothing, and an edited file is replaced only with --force', async () => {
   const project = lockedProject({ notes });
   await project.ok(['export', 'compose']);

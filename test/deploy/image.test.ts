@@ -23,7 +23,7 @@ describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "th
   beforeAll(async () => {
     const env = { TOKEN: '${secret:TOKEN}' };
     project.write('tools/fetcher.cjs', fetcher);
-    project.write('.env', 'PRIVATE=1');
+    for (const file of ['.env', 'tools/.env', 'tools/.npmrc', 'tools/lib/.env.local']) project.write(file, 'PRIVATE=1');
     const recipient = (await project.ok(['secrets', 'identity'])).stdout.trim();
     project.setManifest({
       secrets: { recipients: [recipient] },
@@ -52,6 +52,8 @@ describeWith({ ...engine, 'docker-compose': findProgram('docker-compose') }, "th
   test('holds the committed files and what servers name, and nothing private', () => {
     const listing = docker(['run', '--rm', '--network', 'none', IMAGE, 'ls', '-A', '/project', '/data']);
     expect(listing).toBe('/data:\n\n/project:\ntools\nyusetu.lock\nyusetu.pins\nyusetu.secrets.yaml\nyusetu.yaml');
+    const tools = docker(['run', '--rm', '--network', 'none', IMAGE, 'ls', '-AR', 'tools']);
+    expect(tools).toBe('tools:\nfetcher.cjs\nlib\n\ntools/lib:');
   });
 
   test('serves on PORT, as no root, and stops cleanly', async () => {
