@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import tarFs from 'tar-fs';
 import tarStream from 'tar-stream';
@@ -21,7 +22,8 @@ export function packArchive({ copy, folders = [], files = {} }: Archive): Readab
   if (copy) {
     tarFs.pack(copy.from, {
       pack,
-      ignore: copy.leaveOut,
+      // A copied file would come later in the archive, and so replace the one that was given.
+      ignore: (path) => Object.hasOwn(files, relative(copy.from, path)) || Boolean(copy.leaveOut?.(path)),
       map: (header) => ({ ...header, ...owner, mode: header.mode & 0o100 ? 0o755 : 0o644 }),
     });
   } else pack.finalize();

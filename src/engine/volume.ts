@@ -24,6 +24,9 @@ export interface VolumeRequest {
 
 const CHOWN_MEMORY = 256 * MIB;
 
+/** A built image's own PATH begins with the server's programs, which must not run as root. */
+const SYSTEM_PATH = '/usr/bin:/bin:/usr/sbin:/sbin';
+
 /** Tells this process's short-lived volumes from those of another on the same project. */
 const RUN = randomUUID();
 
@@ -55,6 +58,7 @@ async function handOver(request: VolumeRequest, name: string, { image, program }
     Entrypoint: [program],
     Cmd: ['-hR', user, path],
     User: '0:0',
+    Env: [`PATH=${SYSTEM_PATH}`],
     WorkingDir: '/',
     HostConfig: { CapAdd: ['CHOWN', 'DAC_OVERRIDE'], Binds: [`${name}:${path}`], UsernsMode: userns },
   });

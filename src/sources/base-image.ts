@@ -1,4 +1,5 @@
-import { DEFAULT_IMAGES } from '../engine/image-names.js';
+import { log } from '../base/log.js';
+import { DEFAULT_IMAGES, isImageId } from '../engine/image-names.js';
 import type { Pin, ServerSpec } from '../lock/schema.js';
 import { isolationOf } from '../lock/source.js';
 import type { Kept, Previous, ServerContext } from './source.js';
@@ -13,9 +14,15 @@ export async function pinBaseImage(
   return pinImageOnce(context, baseImageName(context.spec, runtime), kept);
 }
 
-/** Pins an image that a build starts from, unless it already has a pin. */
+/** Pins an image, unless it already has a pin. */
 export async function pinImageOnce(context: ServerContext, name: string, { images }: Kept): Promise<string> {
-  return images.get(name) ?? (await import('../engine/images.js')).pinImage(name, context);
+  const kept = images.get(name);
+  if (kept) return kept;
+  const pinned = await (await import('../engine/images.js')).pinImage(name, context);
+  if (isImageId(pinned)) {
+    log.warn(`${context.name}: ${name} is in no registry, so another host will have to load this very image.`);
+  }
+  return pinned;
 }
 
 export function pinnedBaseImages(previous: Previous | undefined): Map<string, string> {

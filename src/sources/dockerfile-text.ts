@@ -34,6 +34,8 @@ export function rewriteDockerfile(text: string, replace: (image: string) => stri
       case 'COPY':
       case 'RUN':
         return [keyword, ...kept.map((flag) => flag.replace(/(?<=^--from=).+/, image)), rest].join(' ');
+      case 'ONBUILD':
+        return `${keyword} ${rewrite(rest)}`;
       default:
         return line;
     }

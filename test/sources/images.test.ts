@@ -28,6 +28,7 @@ const WITH_DOCKERFILE = {
   'data/kept': '',
   'data/ignored': '',
   '.dockerignore': 'data\n!data/kept\n',
+  '.yusetu.Dockerfile': 'RUN not in place of the pinned one',
   Dockerfile: `ARG BASE=${NODE_IMAGE}\nFROM \${BASE} AS build\nCOPY . /app\nRUN --mount=type=cache,target=/cache \\\n  ls /app
     FROM ${NODE_IMAGE}\nCOPY --link --from=build /app /app\nENTRYPOINT ["node", "/app/index.js"]\n`,
 };
@@ -37,7 +38,8 @@ describeWith(engine, 'builds', () => {
     const repo = git.repository('cached', plainRepository('one'));
     const spec = { git: repo.url, baseImage: NODE_IMAGE };
     const [project, other] = [sampleProject(spec), sampleProject(spec)];
-    await Promise.all([project.apply(), other.apply()]);
+    const [, { stderr }] = await Promise.all([project.apply(), other.ok(['apply', '--yes'])]);
+    expect(stderr).toContain(`${NODE_IMAGE} is in no registry`);
     const lock = project.read('yusetu.lock');
     expect(other.read('yusetu.lock')).toBe(lock);
     await project.ok(['apply', '--yes'], { env: NO_ENGINE });
@@ -49,6 +51,7 @@ describeWith(engine, 'builds', () => {
     expect((await project.ok(['prune'])).stdout).toContain(old);
     expect(project.images()).toHaveLength(1);
     expect(other.images()).toHaveLength(1);
+    docker(['rmi', ...other.images()]);
     expect(await project.call()).toBe('two');
   });
 
@@ -71,6 +74,22 @@ describeWith(engine, 'builds', () => {
     const container = building().find(runsMark);
     await applying.stop(signal);
     await expect.poll(building).not.toContain(container);
+  });
+
+  test("a server's own programs do not stand in for the one that prepares its volume as root", async () => {
+    const { url } = git.repository('volume', {
+      'index.js': nodeServer('[require("fs").statSync("/data").uid, require("fs").readdirSync("/data").length]'),
+      'node_modules/.bin/chown': '#!/bin/sh\n: > /data/mark',
+    });
+    const build = ['chmod', '+x', 'node_modules/.bin/chown'];
+    const project = sampleProject({ git: url, baseImage: NODE_IMAGE, build, volume: '/data' });
+    expect((await project.apply()).told).toBe('1000,0');
+  });
+
+  test('with no network, a Node server that wants one is told which host to list', async () => {
+    const code = 'fetch("https://api.example.test:8443").catch(({ message }) => process.exit(message.length))';
+    const { url } = git.repository('offline', { 'index.js': code });
+    expect(await sampleProject({ git: url, baseImage: NODE_IMAGE }).refusal()).toContain('[api.example.test:8443]');
   });
 
   test("a repository's Dockerfile is built on pinned images", async () => {

@@ -53,6 +53,7 @@ test("a Dockerfile's images are all replaced, and its stages are not", () => {
     'FROM scratch',
     'COPY --from=build --chown=1 /a /a',
     'COPY --from=0 /b /b',
+    'ONBUILD COPY --from=later:1 /c /c',
   ].join('\r\n');
   expect(rewriteDockerfile(text, (image) => `<${image}>`).split('\n')).toEqual([
     'ARG V="22"',
@@ -61,6 +62,7 @@ test("a Dockerfile's images are all replaced, and its stages are not", () => {
     'FROM scratch',
     'COPY --from=build --chown=1 /a /a',
     'COPY --from=0 /b /b',
+    'ONBUILD COPY --from=<later:1> /c /c',
     '',
   ]);
 });
