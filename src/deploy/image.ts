@@ -20,7 +20,7 @@ export const IMAGE = { port: 8080, dataDir: '/data', user: 1000 };
 const FULL_NODE_IMAGE = DEFAULT_IMAGES.node.replace(/-slim$/, '');
 const COPY_UV = 'COPY --from=ghcr.io/astral-sh/uv:0.12 /uv /uvx /usr/local/bin/';
 const INSTALL_DEPENDENCIES = `COPY ["package.json", "package-lock.json", "./"]
-RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --cache /tmp/npm && rm -rf /tmp/npm`;
+RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund --cache /tmp/npm && rm -rf /tmp/npm && chmod a+r package.json`;
 
 /** Left out at any depth of a copied folder: credentials, and what was made for this machine. */
 const PRIVATE_NAMES = [
