@@ -1,9 +1,8 @@
 import { messageOf, YusetuError } from '../base/errors.js';
 import { isRecord } from '../base/records.js';
-import { redact } from '../base/redact.js';
 import type { Discovery } from '../lock/schema.js';
-import { stringifyExact } from '../protocol/exact.js';
 import type { Pinned, ServerContext } from '../sources/source.js';
+import { refuseEchoedSecrets } from './echoed-secrets.js';
 import { listPrompts, listTemplates, listTools } from './lists.js';
 import { type Probed, probe } from './probe.js';
 import { ServerOutput } from './server-output.js';
@@ -33,7 +32,9 @@ export async function discover(context: ServerContext, pinned: Pinned): Promise<
     for (let listings = 1; ; listings++) {
       changed = false;
       const discovery = await listEverything(probed);
-      if (!changed || listings === MAX_LISTINGS) return refuseEchoedSecrets(discovery);
+      if (changed && listings < MAX_LISTINGS) continue;
+      await refuseEchoedSecrets(context, discovery);
+      return discovery;
     }
   } catch (cause) {
     context.signal?.throwIfAborted();
@@ -59,17 +60,4 @@ async function listEverything({ connection, protocol, greeting }: Probed): Promi
     prompts: await listPrompts(connection, capabilities),
     resourceTemplates: await listTemplates(connection, capabilities),
   };
-}
-
-function refuseEchoedSecrets(discovery: Discovery): Discovery {
-  const echoes = (value: unknown): boolean => {
-    const json = stringifyExact(value);
-    return redact(json) !== json;
-  };
-  if (!echoes(discovery)) return discovery;
-  const named = [...discovery.tools, ...discovery.prompts].find(echoes);
-  const where = named ? `The definition of ${redact(named.name)}` : 'What it says about itself';
-  throw new YusetuError('SECRET_ECHOED', `${where} holds the value of a secret, which must not reach the lock.`, {
-    hint: 'Have the server leave it out or, if the value is no secret, write it in the manifest as it is.',
-  });
 }

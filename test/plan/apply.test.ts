@@ -1,7 +1,9 @@
 import { existsSync, mkdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { gitServer } from '../support/git.js';
+import { describeWith } from '../support/programs.js';
 import { CLI, tempDir } from '../support/project.js';
+import { inTerminal, tmux } from '../support/terminal.js';
 import { fromGit, key, listed, planProject, repositoryOf, SERVER, tool, withIdentity } from './support.js';
 
 const notes = { tools: [tool('read'), tool('write')] };
@@ -132,16 +134,44 @@ describe('apply', () => {
     expect(await project.plan()).toMatchObject({ code: 1, codes: ['unknown-source'] });
   });
 
+  it("takes neither a stock password nor another server's short secret for an echo", async () => {
+    const described = (description: string) => ({ tools: [tool('read', { description })] });
+    const project = planProject({}, { db: described('Reads postgres'), logs: described('Reads production logs') });
+    const secrets = await withIdentity(project);
+    const env = { PGPASSWORD: '${secret:PASSWORD}', STAGE: '${secret:STAGE}' };
+    project.setManifest({ secrets, servers: { db: listed('db', { env }), logs: listed('logs') } });
+    project.write('.env', 'PASSWORD=postgres\nSTAGE=production');
+    await project.ok(['secrets', 'import', '.env']);
+    await project.apply();
+    project.define('db', described('Reads ${STAGE}'));
+    expect((await project.run(['apply', '--yes', '--refresh', 'db'])).stderr).toContain('value of ${secret:STAGE}');
+  });
+
   it('gives placeholders to code that nobody has reviewed', async () => {
     const project = planProject({}, { notes: { tools: [tool('read', { description: 'Got ${TOKEN}' })] } });
     const secrets = await withIdentity(project);
     project.setManifest({ secrets, servers: { notes: listed('notes', { env: { TOKEN: '${secret:TOKEN}' } }) } });
     await project.ok(['secrets', 'set', 'TOKEN'], { input: 'a-value-for-the-test' });
     const echoed = await project.run(['apply', '--yes']);
-    expect(echoed.code).toBe(1);
+    expect(echoed).toMatchObject({ code: 1, stderr: expect.stringContaining('holds the value of ${secret:TOKEN}') });
     expect(echoed.stdout + echoed.stderr).not.toContain('a-value-for-the-test');
     await project.apply('--placeholder-secrets');
     expect(project.lock().servers.notes.tools[0].description).toBe('Got yusetu-placeholder');
+  });
+});
+
+describeWith({ tmux }, 'apply in a terminal', () => {
+  it.each([
+    ['y', 'Wrote yusetu.lock.'],
+    ['n', 'Nothing was written.'],
+  ])('takes %s for an answer', async (answer, outcome) => {
+    const project = planProject({ servers: { notes: listed('notes') } }, { notes });
+    const command = ['sh', '-c', '"$0" "$1" apply; cat', process.execPath, CLI];
+    const terminal = inTerminal(command, { cwd: project.dir, env: project.env });
+    await expect.poll(terminal.screen).toContain('Write this to yusetu.lock? [y/N]');
+    terminal.press(answer, 'Enter');
+    await expect.poll(terminal.screen).toContain(outcome);
+    expect(existsSync(project.path('yusetu.lock'))).toBe(answer === 'y');
   });
 });
 
