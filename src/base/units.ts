@@ -11,6 +11,10 @@ export function parseDuration(text: string): number {
   return scale(text, DURATION_PATTERN, MILLISECONDS);
 }
 
+export function hasPassed(moment: string | undefined): boolean {
+  return moment !== undefined && Date.parse(moment) <= Date.now();
+}
+
 /** Bytes in a size such as `512m` or `1GiB`; NaN if it is not one. */
 export function parseSize(text: string): number {
   return scale(text, SIZE_PATTERN, BYTES);

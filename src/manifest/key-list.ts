@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { own, sortedEntries } from '../base/records.js';
+import { hasPassed } from '../base/units.js';
 import type { Key } from '../lock/schema.js';
-import { hasPassed } from './keys.js';
 
 export interface ListedKey extends Key {
   name: string;

@@ -3,7 +3,7 @@ import { digest } from '../base/digest.js';
 import { YusetuError } from '../base/errors.js';
 import type { Project } from '../base/project.js';
 import { own } from '../base/records.js';
-import { parseDuration } from '../base/units.js';
+import { hasPassed, parseDuration } from '../base/units.js';
 import { didYouMean } from '../base/yaml/problems.js';
 import { withProjectLock } from '../lock/exclusive.js';
 import { readLock } from '../lock/read.js';
@@ -72,10 +72,6 @@ export function rotateKey(project: Project, name: string, rotation: Rotation): P
     );
     return { ...made, previous };
   });
-}
-
-export function hasPassed(moment: string | undefined): boolean {
-  return moment !== undefined && Date.parse(moment) <= Date.now();
 }
 
 export function noSuchKey(name: string, known: string[]): YusetuError {

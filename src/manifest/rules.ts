@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv';
+import type { FieldPath } from '../base/fields.js';
 import { isRecord } from '../base/records.js';
 import type { Problem } from '../base/yaml/problems.js';
-import type { FieldPath } from '../base/yaml/tree.js';
 import { groupProblems, keyProblems, recipientProblems } from './rules/access.js';
 import { gatewayProblems } from './rules/gateway.js';
 import { referenceProblems } from './rules/references.js';

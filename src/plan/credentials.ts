@@ -1,9 +1,9 @@
+import type { FieldPath } from '../base/fields.js';
 import { isRecord } from '../base/records.js';
 import { rememberSecret } from '../base/redact.js';
 import type { Lock } from '../lock/schema.js';
 import type { Manifest } from '../manifest/schema.js';
 import { credentialsIn, credentialsInArguments } from '../secrets/credentials.js';
-import type { Path } from './json.js';
 
 const MASK = '[secret]';
 
@@ -15,12 +15,12 @@ const NAMED_BY_USE: ReadonlySet<unknown> = new Set(['env', 'headers', 'with', 't
 
 /** What a walk has come across. */
 interface Found {
-  paths: Path[];
+  paths: FieldPath[];
   unmistakable: string[];
 }
 
 /** A copy with each credential in clear masked, and where they were. Nothing past this point can leak one. */
-export function maskManifest(manifest: Manifest): { manifest: Manifest; exposed: Path[] } {
+export function maskManifest(manifest: Manifest): { manifest: Manifest; exposed: FieldPath[] } {
   const { gateway, registry, servers } = manifest;
   const found: Found = { paths: [], unmistakable: [] };
   const masked = mask({ gateway, registry, servers }, [], found);
@@ -30,7 +30,7 @@ export function maskManifest(manifest: Manifest): { manifest: Manifest; exposed:
   return { manifest: { ...manifest, ...mask(masked, [], { ...found, paths: [] }) }, exposed: found.paths };
 }
 
-/** `apply` writes no credential, but a lock can be edited. */
+/** `apply` writes no credential, but a lock can be edited. One that has none is given back itself. */
 export function maskLock(lock: Lock): Lock {
   const found: Found = { paths: [], unmistakable: [] };
   const servers = Object.entries(lock.servers).map(([name, { spec, discoveredWith, ...results }]) => [
@@ -38,10 +38,11 @@ export function maskLock(lock: Lock): Lock {
     { ...results, ...mask({ spec, discoveredWith }, ['servers'], found) },
   ]);
   const { gateway, registry } = lock;
-  return { ...lock, ...mask({ gateway, registry }, [], found), servers: Object.fromEntries(servers) };
+  const masked = { ...lock, ...mask({ gateway, registry }, [], found), servers: Object.fromEntries(servers) };
+  return found.paths.length > 0 ? masked : lock;
 }
 
-function mask<T>(value: T, path: Path, found: Found): T {
+function mask<T>(value: T, path: FieldPath, found: Found): T {
   if (typeof value === 'string') return hide(value, credentialsIn(nameAt(path), value), path, found) as T;
   if (isRecord(value)) {
     const members = Object.entries(value).map(([name, member]) => [name, mask(member, [...path, name], found)]);
@@ -55,12 +56,12 @@ function mask<T>(value: T, path: Path, found: Found): T {
   return value.map((item, index) => hide(item, credentials[index] ?? [], [...path, index], found)) as T;
 }
 
-function nameAt(path: Path): string {
+function nameAt(path: FieldPath): string {
   // The first two steps are a section and, for a server, its name.
   return path.slice(2).some((step) => NAMED_BY_USE.has(step)) ? String(path.at(-1)) : '';
 }
 
-function hide(text: string, credentials: string[], path: Path, found: Found): string {
+function hide(text: string, credentials: string[], path: FieldPath, found: Found): string {
   if (credentials.length > 0) found.paths.push(path);
   found.unmistakable.push(...credentials.filter(({ length }) => length >= UNMISTAKABLE_LENGTH));
   if (!credentials.every((credential) => text.includes(credential))) return MASK;

@@ -1,3 +1,4 @@
+import type { FieldPath } from '../base/fields.js';
 import { readText } from '../base/files.js';
 import type { Project } from '../base/project.js';
 import { MAX_YAML_BYTES } from '../base/yaml/parse.js';
@@ -7,7 +8,6 @@ import type { Manifest } from '../manifest/schema.js';
 import { parseSecretsFile, type SecretsFile } from '../secrets/file.js';
 import { type Previous, readPrevious } from './compile/previous.js';
 import { maskManifest } from './credentials.js';
-import type { Path } from './json.js';
 
 /** A project's files, each read once. */
 export interface Inputs {
@@ -16,7 +16,7 @@ export interface Inputs {
   /** With credentials in clear masked. */
   manifest: Manifest;
   /** Where the manifest has a credential in clear. */
-  exposed: Path[];
+  exposed: FieldPath[];
   secretsText: string | undefined;
   secrets: SecretsFile;
   lockText: string | undefined;

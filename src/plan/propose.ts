@@ -10,10 +10,12 @@ import { anyChanges, diffLocks } from './diff/diff.js';
 import { highestFirst } from './diff/fields.js';
 import { withEditedDocuments } from './documents.js';
 import { accessFindings } from './findings/access.js';
+import { dependencyFindings } from './findings/dependencies.js';
 import { conflictFindings, staleFindings, uncheckedFindings } from './findings/lock.js';
 import { pinFindings } from './findings/pins.js';
 import { secretFindings } from './findings/secrets.js';
 import { serverFindings } from './findings/servers.js';
+import { userFindings } from './findings/users.js';
 import { type Inputs, readInputs } from './inputs.js';
 import type { Finding, Plan } from './schema.js';
 import type { Snapshot } from './snapshot.js';
@@ -56,7 +58,7 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
   const { lock, pinFiles } = base ?? previous;
   const before = { lock: maskLock(lock), pinFiles };
   const changes = diffLocks(before, next, next.pending);
-  const stale = base || options.locked ? staleness(inputs, draft) : [];
+  const stale = base || options.locked || before.lock !== lock ? staleness(inputs, draft) : [];
   const underReview = (name: string): boolean => base !== undefined || includes(options.refresh, name);
   const findings = [
     ...problems,
@@ -65,7 +67,9 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
     ...(base?.findings ?? []),
     ...uncheckedFindings(next.unchecked),
     ...serverFindings({ before: before.lock, after: next.lock, changes: changes.servers }, underReview),
-    ...accessFindings(next.lock, next.pending, Date.now()),
+    ...dependencyFindings(before, next),
+    ...userFindings(before.lock, next.lock),
+    ...accessFindings(next.lock, next.pending),
   ];
   const hasChanges = anyChanges(changes) || stale.length > 0 || previous.state !== 'whole';
   const plan: Plan = {
@@ -114,7 +118,7 @@ function asDrafted({ previous }: Inputs, draft: Draft): Compiled {
 function staleness({ previous }: Inputs, draft: Draft): string[] {
   if (previous.state === 'missing') return ['there is no lock'];
   if (previous.state === 'conflicted') return ['it has merge conflict markers'];
-  return differencesFrom(maskLock(previous.lock), draft);
+  return differencesFrom(previous.lock, draft);
 }
 
 function urgency({ level, standing }: Finding): number {

@@ -1,6 +1,6 @@
+import { type FieldPath, visitStrings } from '../base/fields.js';
 import type { Lock } from '../lock/schema.js';
 import { type Reference, referencesIn } from '../secrets/references.js';
-import { type Path, visitStrings } from './json.js';
 
 /** One reference, and where it is written. */
 export interface Use {
@@ -8,7 +8,7 @@ export interface Use {
   /** Left out for the gateway's own settings. */
   server?: string;
   /** From the server's entry, or the gateway's. */
-  path: Path;
+  path: FieldPath;
   /** False in a disabled server. */
   active: boolean;
 }
@@ -17,7 +17,7 @@ export function usesIn({ gateway, servers }: Pick<Lock, 'gateway' | 'servers'>):
   const uses: Use[] = [];
   const collect = (settings: object, server: string | undefined, active: boolean): void =>
     visitStrings(settings, (text, path) => {
-      for (const reference of referencesIn(text)) uses.push({ reference, server, path: [...path], active });
+      for (const reference of referencesIn(text)) uses.push({ reference, server, path, active });
     });
   collect(gateway, undefined, true);
   for (const [name, { spec }] of Object.entries(servers)) collect(spec, name, spec.enabled);

@@ -48,14 +48,7 @@ export function revokeKeys(project: Project, selector: KeySelector): Promise<str
     if (failures.length > 0) throw unfinished(fromLock, failures);
     const names = [...new Set([...fromLock, ...fromManifest])].sort();
     if (names.length > 0) return names;
-    if ('name' in selector)
-      throw noSuchKey(
-        selector.name,
-        [...locked, ...declared].map(([name]) => name),
-      );
-    throw new YusetuError('NO_SUCH_KEY', `No key belongs to ${selector.owner}.`, {
-      hint: '`yusetu keys list` shows them.',
-    });
+    throw noMatch(selector, [...locked, ...declared]);
   });
 }
 
@@ -66,6 +59,14 @@ function matcherFor(selector: KeySelector, entries: Entry[]): (entry: Entry) => 
   const hashesOf = ([, key]: Entry): string[] => [key.hash ?? [], key.previous?.hash ?? []].flat();
   const hashes = new Set(entries.filter(isChosen).flatMap(hashesOf));
   return (entry) => isChosen(entry) || hashesOf(entry).some((hash) => hashes.has(hash));
+}
+
+function noMatch(selector: KeySelector, entries: Entry[]): YusetuError {
+  const names = entries.map(([name]) => name);
+  if ('name' in selector) return noSuchKey(selector.name, names);
+  return new YusetuError('NO_SUCH_KEY', `No key belongs to ${selector.owner}.`, {
+    hint: '`yusetu keys list` shows them.',
+  });
 }
 
 function unfinished(fromLock: string[], failures: string[]): YusetuError {

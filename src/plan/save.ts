@@ -1,5 +1,5 @@
-import { type Dirent, lstatSync } from 'node:fs';
-import { readdir, rm, rmdir } from 'node:fs/promises';
+import { type Dirent, existsSync, lstatSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, YusetuError } from '../base/errors.js';
 import { readText, withUnixNewlines, writeIfChanged } from '../base/files.js';
@@ -7,7 +7,6 @@ import type { Project } from '../base/project.js';
 import { own } from '../base/records.js';
 import { withProjectLock } from '../lock/exclusive.js';
 import { pinFileDigest, pinFilePath, stagedPinPath, stagingDir } from '../lock/pins.js';
-import type { PinFiles } from '../lock/schema.js';
 import { serializeLock, writeLock } from '../lock/write.js';
 import type { Inputs } from './inputs.js';
 import type { Proposal } from './propose.js';
@@ -17,9 +16,10 @@ import type { Snapshot } from './snapshot.js';
  * Writes what a plan showed. Replacing the lock is the one step that counts: before it the old pin files are
  * untouched, and after it the new ones can be read where they were staged, so a kill at any moment leaves a whole.
  */
-export function saveProposal({ inputs, next, plan }: Proposal): Promise<void> {
+export async function saveProposal({ inputs, next, plan }: Proposal): Promise<void> {
   const { project } = inputs;
-  return withProjectLock(project, async () => {
+  if (!plan.hasChanges && (await isTidy(project, next))) return;
+  await withProjectLock(project, async () => {
     await refuseOvertaken(inputs, next);
     await refuseLinks(project);
     for (const text of (await unsavedFiles(project, next)).values()) {
@@ -27,10 +27,15 @@ export function saveProposal({ inputs, next, plan }: Proposal): Promise<void> {
     }
     if (plan.hasChanges) await writeLock(project, next.lock);
     // Tidying comes first: where names ignore case, a renamed server's old folder is also its new one.
-    await removeStaleFiles(project, next.pinFiles);
+    for (const path of await stalePaths(project, next)) await rm(path, { recursive: true });
     for (const [path, text] of await unsavedFiles(project, next)) await writeIfChanged(path, text);
     await rm(stagingDir(project), { recursive: true, force: true });
   });
+}
+
+async function isTidy(project: Project, next: Snapshot): Promise<boolean> {
+  const [unsaved, stale] = [await unsavedFiles(project, next), await stalePaths(project, next)];
+  return unsaved.size + stale.length === 0 && !existsSync(stagingDir(project));
 }
 
 /** What was done while the plan waited, such as revoking a key, must not be undone by it. */
@@ -82,14 +87,15 @@ async function unsavedFiles(project: Project, { pinFiles }: Snapshot): Promise<M
 }
 
 /** Only the servers' folders are ours: a README beside them stays. */
-async function removeStaleFiles({ pinsDir }: Project, pinFiles: Map<string, PinFiles>): Promise<void> {
+async function stalePaths({ pinsDir }: Project, { pinFiles }: Snapshot): Promise<string[]> {
+  const paths: string[] = [];
   for (const folder of (await entriesOf(pinsDir)).filter((entry) => entry.isDirectory())) {
     const path = join(pinsDir, folder.name);
     const entries = await entriesOf(path);
     const stale = entries.filter((entry) => entry.isFile() && own(pinFiles.get(folder.name), entry.name) === undefined);
-    for (const { name } of stale) await rm(join(path, name));
-    if (stale.length === entries.length) await rmdir(path);
+    paths.push(...(stale.length === entries.length ? [path] : stale.map(({ name }) => join(path, name))));
   }
+  return paths;
 }
 
 async function entriesOf(folder: string): Promise<Dirent[]> {

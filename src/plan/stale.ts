@@ -17,12 +17,13 @@ export async function pendingChanges(project: Project, lock: Lock): Promise<stri
   if (!existsSync(project.manifestPath)) return [];
   const { manifest } = maskManifest(await readManifest(project));
   const digests = secretDigests(await readSecretsFile(project));
-  const current = maskLock(canonicalLock(lock));
+  const current = canonicalLock(lock);
   return differencesFrom(current, await withEditedDocuments(project, draftLock(manifest, digests, current.servers)));
 }
 
 /** How a lock differs from its own draft. The two share pins and definitions, so only settings can differ. */
-export function differencesFrom(lock: Lock, { lock: next, pending }: Draft): string[] {
+export function differencesFrom(written: Lock, { lock: next, pending }: Draft): string[] {
+  const lock = maskLock(written);
   const entries = <T>(kind: string, part: (lock: Lock) => Record<string, T>): string[] =>
     diffEntries(part(lock), part(next)).map(({ name, action, fields }) => `${kind} ${name} ${how(action, fields)}`);
   const settings = diffFields(settingsOf(lock), settingsOf(next));
@@ -32,6 +33,8 @@ export function differencesFrom(lock: Lock, { lock: next, pending }: Draft): str
     ),
   );
   return [
+    // What is masked could equal the manifest's text, and must not pass for it.
+    ...(lock === written ? [] : ['it has a credential in clear']),
     ...(settings.length > 0 ? [`the gateway ${how('changed', settings)}`] : []),
     ...(servers.length > 0 ? servers : [...pending].map((name) => `server ${name} has yet to run`)),
     ...entries('key', ({ keys }) => keys),

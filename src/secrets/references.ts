@@ -1,4 +1,4 @@
-import { isRecord } from '../base/records.js';
+import { visitStrings } from '../base/fields.js';
 
 export interface Reference {
   kind: 'secret' | 'variable' | 'op';
@@ -18,8 +18,12 @@ const OP_ITEM = /^op:\/\/[^/\p{Cc}]+(?:\/[^/\p{Cc}]+){2,3}$/u;
 
 /** The references in all the strings of a value, each once, in order of appearance. */
 export function referencesIn(value: unknown): Reference[] {
-  const references = stringsIn(value).flatMap(splitReferences).filter(isReference);
-  return [...new Map(references.map((reference) => [JSON.stringify(reference), reference])).values()];
+  const references = new Map<string, Reference>();
+  visitStrings(value, (text) => {
+    for (const reference of splitReferences(text).filter(isReference))
+      references.set(JSON.stringify(reference), reference);
+  });
+  return [...references.values()];
 }
 
 export function secretNamesIn(value: unknown): string[] {
@@ -65,10 +69,4 @@ function parseToken(token: string): Part {
   const [, name, fallback] = body.match(VARIABLE) ?? [];
   if (name === undefined) return { kind: 'malformed' };
   return fallback === undefined ? { kind: 'variable', name } : { kind: 'variable', name, fallback };
-}
-
-function stringsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  if (Array.isArray(value)) return value.flatMap(stringsIn);
-  return isRecord(value) ? Object.values(value).flatMap(stringsIn) : [];
 }

@@ -1,6 +1,7 @@
 import { compareText, isRecord } from '../base/records.js';
 import type { PinFiles } from '../lock/schema.js';
 
+export const NPM_ROOT = 'package.json';
 export const NPM_LOCK = 'package-lock.json';
 export const PYTHON_LOCK = 'requirements.txt';
 
@@ -25,6 +26,23 @@ export function changedDependencies(before: PinFiles, after: PinFiles): Dependen
     .filter((name) => fingerprint(old.get(name)) !== fingerprint(current.get(name)))
     .sort(compareText)
     .map((name) => ({ name, before: versionsOf(old.get(name)), after: versionsOf(current.get(name)) }));
+}
+
+/** The `package.json` that asks for one version of one package. */
+export function rootPackage(name: string, version: string): string {
+  return `${JSON.stringify({ name: 'server', private: true, dependencies: { [name]: version } }, null, 2)}\n`;
+}
+
+/** What pin files would fetch from elsewhere than the registry in use, or in place of the package that was asked for. */
+export function foreignDependencies(files: PinFiles, asked: string | undefined): string[] {
+  const npm = Object.entries(npmPackages(files[NPM_LOCK] ?? '{}')).flatMap(([path, entry]) => {
+    if (!isRecord(entry) || entry.link) return [];
+    const isReplaced = path === `node_modules/${asked}` && entry.name !== asked;
+    const origin = entry.resolved ?? (isReplaced ? entry.name : undefined);
+    return origin === undefined ? [] : `${path.split('node_modules/').at(-1)} is ${JSON.stringify(origin)}`;
+  });
+  const requirements = Object.entries(files).flatMap(([name, text]) => (name.endsWith('.txt') ? text.split('\n') : []));
+  return [...npm, ...requirements.filter((line) => /^[^#]*:\/\/|^\s*-(?!-hash=|e \.)/.test(line))];
 }
 
 function dependenciesByName(files: PinFiles): Map<string, Dependency[]> {

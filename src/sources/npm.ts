@@ -3,7 +3,7 @@ import { codeOf, YusetuError } from '../base/errors.js';
 import { own } from '../base/records.js';
 import type { Pin, PinFiles } from '../lock/schema.js';
 import { pinBaseImage } from './base-image.js';
-import { NPM_LOCK } from './dependencies.js';
+import { NPM_LOCK, NPM_ROOT, rootPackage } from './dependencies.js';
 import { chooseProgram } from './detect/program.js';
 import { type NpmRequest, parseNpmSource } from './package-names.js';
 import type { Kept, Pinned, ServerContext } from './source.js';
@@ -39,8 +39,7 @@ export async function preview(context: ServerContext, source: string): Promise<P
 }
 
 async function resolveTree(context: ServerContext, workshop: Workshop, request: NpmRequest): Promise<PinFiles> {
-  const dependencies = { [request.name]: await resolveVersion(context, workshop, request) };
-  const manifest = { 'package.json': `${JSON.stringify({ name: 'server', private: true, dependencies }, null, 2)}\n` };
+  const manifest = { [NPM_ROOT]: rootPackage(request.name, await resolveVersion(context, workshop, request)) };
   await workshop.write(workshop.root, manifest);
   return { ...manifest, ...(await resolveNpmTree(context, workshop, '.')) };
 }

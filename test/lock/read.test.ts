@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { parseLock } from '../../src/lock/read.js';
-import { findProgram } from '../support/programs.js';
+import { describeWith, findProgram } from '../support/programs.js';
 import { start, testProject } from '../support/project.js';
 
 const SMALL_HEAP = { env: { NODE_OPTIONS: '--max-old-space-size=128' } };
@@ -18,9 +18,11 @@ test('does not take brackets in text for nesting', () => {
   expect(parseLock(text, 'It').recipients).toEqual(recipients);
 });
 
-test.runIf(findProgram('mkfifo'))('holds a file with no size to its limit too', async () => {
-  const project = testProject();
-  execFileSync('mkfifo', [project.path('yusetu.yaml')]);
-  start('sh', ['-c', 'exec yes > yusetu.yaml'], { cwd: project.dir });
-  expect((await project.run(['plan'], SMALL_HEAP)).stderr).toContain('larger than the limit of 8 MiB');
+describeWith({ mkfifo: findProgram('mkfifo') }, 'a pipe', () => {
+  test('is held to the limit on size too', async () => {
+    const project = testProject();
+    execFileSync('mkfifo', [project.path('yusetu.yaml')]);
+    start('sh', ['-c', 'exec yes > yusetu.yaml'], { cwd: project.dir });
+    expect((await project.run(['plan'], SMALL_HEAP)).stderr).toContain('larger than the limit of 8 MiB');
+  });
 });

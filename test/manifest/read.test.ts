@@ -146,6 +146,7 @@ test.each([
   ['<<<<<<< HEAD\nkeys:\n=======\n>>>>>>> b', 'm.yaml:2:1: This is a merge conflict marker.'],
   ['registry:\u00A0a\nkeys:', 'no-break space'],
   ['keys:\rgroups:\r  a: b\r', 'not CR alone'],
+  ['# Keys\rkeys: {a: {}}', 'not CR alone'],
   ['---\nkeys:', 'A second document starts.'],
 ])('refuses %s', (body, expected) => {
   expect(problemsOf(body)).toContain(expected);

@@ -1,6 +1,7 @@
 import { cpSync, rmSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { pinFileDigest } from '../../src/lock/pins.js';
+import { rootPackage } from '../../src/sources/dependencies.js';
 import { gitServer } from '../support/git.js';
 import { fromGit, key, listed, planProject, repositoryOf, tool, withIdentity } from './support.js';
 
@@ -68,6 +69,29 @@ describe('plan --base REV', () => {
     });
   });
 
+  it('points out a key that comes to act as a user who was there before', async () => {
+    const laptop = key('laptop', [], { owner: 'ann' });
+    const project = planProject({ keys: { laptop, ci: key('ci', []), old: key('old', [], { owner: 'bo' }) } });
+    await project.apply();
+    const [ci, renamed] = [key('ci', [], { owner: 'ann' }), key('old', [], { owner: 'bo' })];
+    project.setManifest({ keys: { laptop, ci, renamed, ann: key('ann', []), newcomer: key('newcomer', []) } });
+    expect((await project.plan()).findings).toMatchObject([
+      { code: 'existing-user', subject: 'key ann' },
+      { code: 'existing-user', subject: 'key ci' },
+    ]);
+  });
+
+  it('refuses a branch that brings files for the data folder', async () => {
+    const project = planProject({});
+    await project.apply();
+    project.write('.yusetu/installs/notes/index.js', '');
+    project.commit();
+    project.git('add', '--force', '.yusetu');
+    const { code, findings } = await project.plan(['--base', 'HEAD']);
+    expect(findings).toMatchObject([{ code: 'committed-data', details: ['.yusetu/installs/notes/index.js'] }]);
+    expect(code).toBe(1);
+  });
+
   it("does not take a folder that a branch dressed as a repository for the project's history", async () => {
     const project = planProject({});
     await project.apply();
@@ -79,6 +103,47 @@ describe('plan --base REV', () => {
 });
 
 describe('a lock that was edited by hand', () => {
+  it('cannot bring code of its own among the pin files', async () => {
+    const project = planProject({ servers: { notes: { npm: 'notes@1', enabled: false } } });
+    await project.apply();
+    project.commit();
+    project.setManifest({ servers: { notes: { npm: 'notes@1' } } });
+    const reviewOf = (entry: object, others = {}) => {
+      const tree = JSON.stringify({ packages: { 'node_modules/notes': { version: '1.0.0', ...entry } } });
+      const files = Object.entries({
+        'package.json': rootPackage('notes', '1.0.0'),
+        'package-lock.json': tree,
+        ...others,
+      });
+      for (const [name, text] of files) project.write(`yusetu.pins/notes/${name}`, text);
+      project.editLock(({ servers: { notes } }) => {
+        notes.pin = {
+          version: '1.0.0',
+          files: Object.fromEntries(files.map(([name, text]) => [name, pinFileDigest(text)])),
+        };
+        notes.spec.enabled = true;
+        notes.discoveredWith = undefined;
+      });
+      return project.plan(['--base', 'HEAD', '--locked']);
+    };
+    expect((await reviewOf({})).codes).toEqual([]);
+    expect((await reviewOf({}, { 'package.json': '{"scripts": {"install": "x"}}' })).codes).toEqual(['pin-mismatch']);
+    expect((await reviewOf({}, { '.npmrc': '' })).codes).toEqual(['pin-mismatch']);
+    expect((await reviewOf({ name: 'other' })).codes).toEqual(['foreign-dependency']);
+    const { findings } = await reviewOf({ resolved: 'https://example.com/a.tgz' });
+    expect(findings).toMatchObject([{ details: ['notes is "https://example.com/a.tgz"'] }]);
+  });
+
+  it('cannot hide an edit behind the mask of a credential', async () => {
+    const project = planProject({ servers: { notes: listed('notes', { env: { NOTE: 'See [secret]' } }) } }, { notes });
+    await project.apply();
+    const written = project.read('yusetu.lock');
+    project.editLock((lock) => (lock.servers.notes.spec.env.NOTE = 'See -----BEGIN PRIVATE KEY----- and any text'));
+    expect(await project.plan(['--locked'])).toMatchObject({ code: 1, codes: ['stale-lock'] });
+    await project.apply();
+    expect(project.read('yusetu.lock')).toBe(written);
+  });
+
   it('never passes as up to date, and shows its edits to pins and definitions against the base', async () => {
     const manifest = {
       servers: { notes: listed('notes') },

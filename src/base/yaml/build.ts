@@ -1,6 +1,7 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, type YAMLMap } from 'yaml';
+import type { FieldPath } from '../fields.js';
 import type { Problem } from './problems.js';
-import { type FieldPath, followAlias, type MapNode, type Pair, type ValueNode, type YamlNode } from './tree.js';
+import { followAlias, type MapNode, type Pair, type ValueNode, type YamlNode } from './tree.js';
 
 export const MAX_DEPTH = 32;
 /** What aliases may add to a file once they are written out, in characters. */

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { YusetuError } from '../errors.js';
+import { type FieldPath, formatPath } from '../fields.js';
 import { isRecord, own } from '../records.js';
 import { parseYaml } from './parse.js';
 import { splicesFor } from './reconcile.js';
 import { applySplices } from './splice.js';
-import { type FieldPath, formatPath } from './tree.js';
 import { readValue, type Shape } from './value.js';
 
 export interface Edit {

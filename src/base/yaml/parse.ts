@@ -33,6 +33,14 @@ export function parseYaml(text: string, origin: string): YamlFile {
     throw problemsError({ origin, locate }, problems);
   };
 
+  // The library takes a lone CR for text, so a comment would swallow the rest of the file.
+  if (/\r[^\n]/.test(text)) {
+    throw new YusetuError(
+      'INVALID_FILE',
+      `${origin} has lines that end with CR. Save it with LF or CRLF, not CR alone.`,
+    );
+  }
+
   // The library's own check for duplicate names takes quadratic time, as does its look-up of anchors.
   const composer = new Composer({ schema: 'core', uniqueKeys: false, merge: false, resolveKnownTags: false });
   const [document, second] = composer.compose(tokensOf(text, lines, refuse), true, text.length);
@@ -90,7 +98,6 @@ function syntaxCause(error: YAMLError): string {
 }
 
 function syntaxFix({ code }: YAMLError, line: string): string {
-  if (/\r(?!$)/.test(line)) return 'Save the file with LF or CRLF line endings, not CR alone.';
   if (line.includes('\u00A0')) return 'This line has a no-break space, as text from a web page does. Use plain spaces.';
   if (code === 'TAB_AS_INDENT' || line.startsWith('\t')) return 'Indent with spaces.';
   if (code === 'BAD_DQ_ESCAPE') return "Put text with backslashes in single quotes, as in 'C:\\Users'.";

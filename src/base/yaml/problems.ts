@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { YusetuError } from '../errors.js';
+import { type FieldPath, formatPath } from '../fields.js';
 import { printableLine } from '../printable.js';
-import { type FieldPath, formatPath } from './tree.js';
 
 /** One thing that is wrong in a file. It never quotes a value that could be a credential. */
 export interface Problem {

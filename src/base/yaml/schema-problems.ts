@@ -1,6 +1,6 @@
 import type { ErrorObject } from 'ajv';
+import type { FieldPath } from '../fields.js';
 import { didYouMean, type Problem } from './problems.js';
-import type { FieldPath } from './tree.js';
 import type { Shape } from './value.js';
 
 const TYPE_NAMES: Record<string, string | string[]> = {

@@ -1,4 +1,4 @@
-export type FieldPath = readonly (string | number)[];
+import type { FieldPath } from '../fields.js';
 
 /** Offsets in the text. The end is that of the last character that carries data, before any comment. */
 export interface Span {
@@ -68,9 +68,4 @@ export function offsetOf(root: YamlNode, path: FieldPath): number {
     node = followAlias(next);
   }
   return offset;
-}
-
-/** Such as `servers.files.args[0]`. */
-export function formatPath(path: FieldPath): string {
-  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index ? `.${step}` : step)).join('');
 }

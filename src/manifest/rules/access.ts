@@ -1,6 +1,6 @@
 import { bech32 } from '@scure/base';
+import type { FieldPath } from '../../base/fields.js';
 import { didYouMean, type Problem } from '../../base/yaml/problems.js';
-import type { FieldPath } from '../../base/yaml/tree.js';
 import { parseAccessPattern } from '../../catalog/patterns.js';
 import type { Group, Key } from '../../lock/schema.js';
 import { LOCAL_USER } from '../../oauth/login.js';

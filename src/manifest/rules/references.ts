@@ -1,6 +1,5 @@
-import { isRecord } from '../../base/records.js';
+import { type FieldPath, visitStrings } from '../../base/fields.js';
 import type { Problem } from '../../base/yaml/problems.js';
-import type { FieldPath } from '../../base/yaml/tree.js';
 import { describeReference, isReference, isReserved, splitReferences } from '../../secrets/references.js';
 
 /** Fields that hold nothing but a credential, with `*` for a server's name. */
@@ -8,12 +7,10 @@ const CREDENTIAL_FIELDS = /^(servers\.\*\.(token|oauth\.(clientSecret|privateKey
 const OPEN_FIELDS = /^(servers\.\*\.(env|headers|with|args|url|oauth\.clientId)|gateway\.(tls\.key|webhook))(\.|$)/;
 
 /** A reference may supply a value, but never choose what runs or where a request goes. */
-export function* referenceProblems(value: unknown, path: FieldPath = []): Generator<Problem> {
-  if (typeof value === 'string') yield* textProblems(value, path);
-  if (!Array.isArray(value) && !isRecord(value)) return;
-  for (const [step, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-    yield* referenceProblems(member, [...path, step]);
-  }
+export function referenceProblems(manifest: unknown): Problem[] {
+  const problems: Problem[] = [];
+  visitStrings(manifest, (text, path) => problems.push(...textProblems(text, path)));
+  return problems;
 }
 
 function* textProblems(text: string, path: FieldPath): Generator<Problem> {

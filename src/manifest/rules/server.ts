@@ -1,7 +1,7 @@
 import { YusetuError } from '../../base/errors.js';
+import type { FieldPath } from '../../base/fields.js';
 import { parseDuration } from '../../base/units.js';
 import type { Problem } from '../../base/yaml/problems.js';
-import type { FieldPath } from '../../base/yaml/tree.js';
 import { parseHostRule } from '../../engine/egress/rules.js';
 import { parseImageName } from '../../engine/image-names.js';
 import { containerPath, parseMount } from '../../engine/mounts/parse.js';

@@ -1,5 +1,5 @@
+import type { FieldPath } from '../../base/fields.js';
 import type { Problem } from '../../base/yaml/problems.js';
-import type { FieldPath } from '../../base/yaml/tree.js';
 
 /** The address of a hosted server or webhook. Where requests go must be plain to a reviewer. */
 export function* urlProblems(path: FieldPath, url: string): Generator<Problem> {

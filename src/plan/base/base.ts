@@ -10,7 +10,10 @@ import { canonicalLock } from '../../lock/write.js';
 import { sameJson } from '../json.js';
 import type { Finding } from '../schema.js';
 import { emptyLock, type Snapshot } from '../snapshot.js';
-import { openRevision, type ReadAtRevision } from './git.js';
+import { openRevision, type ReadAtRevision, trackedFiles } from './git.js';
+
+/** The folder itself, which could be a link, and all in it but the two harmless files that `init` writes. */
+const IN_DATA_FOLDER = /^\.yusetu(?:$|\/(?!(?:\.gitignore|yusetu\.schema\.json)$))/iu;
 
 /** What `--base` names. */
 export interface Base extends Snapshot {
@@ -33,7 +36,23 @@ export async function readBase(project: Project, base: string, next: Lock): Prom
     const files = await pinFilesAt(read, project, name, pin.files ?? {});
     if (files) pinFiles.set(name, files);
   }
-  return { name: base, lock, pinFiles, findings };
+  return { name: base, lock, pinFiles, findings: [...findings, ...(await committedData(project))] };
+}
+
+/** A host trusts the installs in its data folder, so a branch that brings some would run code that no lock names. */
+async function committedData({ root }: Project): Promise<Finding[]> {
+  const files = (await trackedFiles(root)).filter((path) => IN_DATA_FOLDER.test(path));
+  if (files.length === 0) return [];
+  return [
+    {
+      level: 'error',
+      code: 'committed-data',
+      subject: '.yusetu',
+      message: 'is in Git, and a host would use what it holds in place of what is pinned.',
+      details: files.slice(0, 5),
+      hint: 'Run `git rm -r --cached .yusetu`, and commit that.',
+    },
+  ];
 }
 
 /** The branch that repairs a broken lock needs a review too. */

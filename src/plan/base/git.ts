@@ -20,6 +20,11 @@ export async function openRevision(folder: string, revision: string): Promise<Re
   };
 }
 
+/** The files under a folder that Git tracks, by their paths from it. */
+export async function trackedFiles(folder: string): Promise<string[]> {
+  return (await git(folder, ['ls-files', '-z'])).split('\0').slice(0, -1);
+}
+
 async function git(folder: string, args: string[]): Promise<string> {
   // A branch could dress the project's folder as a bare repository, with a history and settings of its own.
   const safely = ['-C', folder, '-c', 'safe.bareRepository=explicit', '--no-replace-objects', '--literal-pathspecs'];

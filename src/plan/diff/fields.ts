@@ -1,5 +1,6 @@
+import { type FieldPath, formatPath } from '../../base/fields.js';
 import { isRecord, own } from '../../base/records.js';
-import { namesIn, type Path, sameJson, spellPath } from '../json.js';
+import { namesIn, sameJson } from '../json.js';
 import type { Action, EntryChange, FieldChange } from '../schema.js';
 
 /** Says why a change deserves a closer look, if it does. */
@@ -37,15 +38,15 @@ export function highestFirst<T>(items: T[], score: (item: T) => number): T[] {
   return scored.sort((a, b) => b.points - a.points).map(({ item }) => item);
 }
 
-function differences(before: unknown, after: unknown, path: Path): FieldChange[] {
+function differences(before: unknown, after: unknown, path: FieldPath): FieldChange[] {
   if (sameJson(before, after)) return [];
   // A part of a schema that comes or goes reads best in one piece.
   const isWhole = (before === undefined || after === undefined) && /^(in|out)putSchema$/.test(String(path[0]));
   const inner = isWhole ? [] : innerDifferences(before, after, path);
-  return inner.length > 0 ? inner : [{ path: spellPath(path), before, after }];
+  return inner.length > 0 ? inner : [{ path: formatPath(path), before, after }];
 }
 
-function innerDifferences(before: unknown = {}, after: unknown = {}, path: Path): FieldChange[] {
+function innerDifferences(before: unknown = {}, after: unknown = {}, path: FieldPath): FieldChange[] {
   if (isRecord(before) && isRecord(after)) {
     return namesIn(before, after).flatMap((name) => differences(own(before, name), own(after, name), [...path, name]));
   }

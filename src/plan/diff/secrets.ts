@@ -1,7 +1,7 @@
+import { formatPath } from '../../base/fields.js';
 import { own } from '../../base/records.js';
 import type { Lock, ServerSpec } from '../../lock/schema.js';
 import { type SourceKind, sourceKind } from '../../lock/source.js';
-import { spellPath } from '../json.js';
 import { receiverOf, usesIn } from '../references.js';
 import type { SecretChanges, SecretFlow } from '../schema.js';
 import { diffEntries } from './fields.js';
@@ -43,7 +43,7 @@ function flowsOf(lock: Lock): Map<string, Flow> {
     const receiver = receiverOf(use);
     const id = `${receiver} ${kind} ${name}`;
     const flow = flows.get(id) ?? { receiver, kind, name, fields: [], destination: spec ? destinationOf(spec) : '' };
-    flow.fields.push(spellPath(use.path));
+    flow.fields.push(formatPath(use.path));
     flows.set(id, flow);
   }
   return flows;

@@ -1,11 +1,12 @@
+import { hasPassed } from '../../base/units.js';
 import { buildCatalog, findCollisions } from '../../catalog/catalog.js';
 import { matchesGlob, parseAccessPattern } from '../../catalog/patterns.js';
 import type { Lock } from '../../lock/schema.js';
 import type { Finding } from '../schema.js';
 
 /** Names that collide, patterns that do nothing, and keys that no longer work. */
-export function accessFindings(lock: Lock, pending: ReadonlySet<string>, now: number): Finding[] {
-  return [...collisions(lock, pending), ...unmatchedPatterns(lock, pending), ...expiredKeys(lock, now)];
+export function accessFindings(lock: Lock, pending: ReadonlySet<string>): Finding[] {
+  return [...collisions(lock, pending), ...unmatchedPatterns(lock, pending), ...expiredKeys(lock)];
 }
 
 function collisions(lock: Lock, pending: ReadonlySet<string>): Finding[] {
@@ -62,9 +63,9 @@ function unmatched(subject: string, field: string, pattern: string): Finding {
   };
 }
 
-function expiredKeys({ keys }: Lock, now: number): Finding[] {
+function expiredKeys({ keys }: Lock): Finding[] {
   return Object.entries(keys)
-    .filter(([, { expires }]) => expires !== undefined && Date.parse(expires) <= now)
+    .filter(([, { expires }]) => hasPassed(expires))
     .map(([name, { expires }]) => ({
       level: 'warning',
       code: 'expired-key',

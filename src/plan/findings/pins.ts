@@ -2,8 +2,10 @@ import { relative } from 'node:path';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
 import { own } from '../../base/records.js';
+import { pinFileDigest } from '../../lock/pins.js';
 import type { Pin, ServerSpec } from '../../lock/schema.js';
 import { needsPinning } from '../../sources/changes.js';
+import { NPM_LOCK, NPM_ROOT, rootPackage } from '../../sources/dependencies.js';
 import { parseNpmSource } from '../../sources/package-names.js';
 import { basisOf } from '../compile/basis.js';
 import { includes, type Selection } from '../compile/compile.js';
@@ -17,7 +19,9 @@ export function pinFindings({ project, manifest, previous }: Inputs, upgrade: Se
     if (!spec || (spec.enabled && includes(upgrade, name))) return [];
     const problem =
       previous.brokenPins.get(name)?.message.replace(project.pinsDir, relative(project.root, project.pinsDir)) ??
-      (needsPinning(spec, basisOf(server)) ? undefined : contradiction(spec, server.pin));
+      (needsPinning(spec, basisOf(server))
+        ? undefined
+        : (contradiction(spec, server.pin) ?? strayContent(spec, server.pin)));
     if (!problem) return [];
     return {
       level: 'error',
@@ -39,6 +43,14 @@ function contradiction({ git, ref = '', npm, image }: ServerSpec, pin: Pin): str
   const range = npm && parseNpmSource(npm).wanted;
   if (range && validRange(range) && !satisfies(pin.version ?? '', range)) return mismatch(range, pin.version);
   return image && !isImageOf(image, pin.image) ? mismatch(image, pin.image) : undefined;
+}
+
+/** Node's pin files are copied over a server's own, so one that `apply` would not write is code that no plan shows. */
+function strayContent({ git, npm }: ServerSpec, { files = {}, runtime, version = '' }: Pin): string | undefined {
+  if (!npm && (!git || runtime === 'python')) return undefined;
+  const root = npm && pinFileDigest(rootPackage(parseNpmSource(npm).name, version));
+  const stray = Object.keys(files).find((name) => name !== NPM_LOCK && !(name === NPM_ROOT && files[name] === root));
+  return stray && `${stray} is not a file that apply writes for it.`;
 }
 
 /** An image that is in no registry is pinned by its id, with no name to compare. */

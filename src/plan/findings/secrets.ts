@@ -1,16 +1,16 @@
 import { basename } from 'node:path';
+import { type FieldPath, formatPath } from '../../base/fields.js';
 import { own } from '../../base/records.js';
 import { parseYaml, type YamlFile } from '../../base/yaml/parse.js';
 import type { Lock } from '../../lock/schema.js';
 import { parseEntry, setCommand } from '../../secrets/entries.js';
 import { entriesNotFor, entriesOpenToOthers } from '../../secrets/file.js';
 import type { Inputs } from '../inputs.js';
-import { type Path, spellPath } from '../json.js';
 import { receiverOf, secretsNamedBy, type Use, usesIn } from '../references.js';
 import type { Finding } from '../schema.js';
 import { listed } from '../words.js';
 
-type Locate = (path: Path) => string;
+type Locate = (path: FieldPath) => string;
 
 /** What is wrong between the manifest and the secrets file. It is all known before anything runs. */
 export function secretFindings(inputs: Inputs, lock: Lock): Finding[] {
@@ -35,7 +35,7 @@ function locatorOf({ project, manifestText }: Inputs): Locate {
   };
 }
 
-function inClear(path: Path, locate: Locate): Finding {
+function inClear(path: FieldPath, locate: Locate): Finding {
   const [section, server] = path;
   const [subject, field] = section === 'servers' ? [`server ${server}`, path.slice(2)] : ['the manifest', path];
   const words = field.at(-2) === 'env' ? field.slice(-1) : [section === 'servers' ? server : '', field.at(-1)];
@@ -44,7 +44,7 @@ function inClear(path: Path, locate: Locate): Finding {
     level: 'error',
     code: 'clear-credential',
     subject,
-    message: `has a credential in clear, in ${spellPath(field)}.`,
+    message: `has a credential in clear, in ${formatPath(field)}.`,
     location: locate(path),
     hint: `Run ${setCommand(name)}, and write \${secret:${name}} in its place. If it was ever committed, replace it.`,
   };
@@ -108,6 +108,6 @@ function unused(uses: Use[], entries: string[]): Finding[] {
   }));
 }
 
-function placeOf({ server, path }: Use): Path {
+function placeOf({ server, path }: Use): FieldPath {
   return server === undefined ? ['gateway', ...path] : ['servers', server, ...path];
 }

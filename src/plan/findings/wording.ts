@@ -1,5 +1,5 @@
+import { type FieldPath, formatPath, visitStrings } from '../../base/fields.js';
 import { INVISIBLE } from '../../base/printable.js';
-import { type Path, spellPath, visitStrings } from '../json.js';
 import type { Finding } from '../schema.js';
 import { clipped } from '../words.js';
 
@@ -35,13 +35,13 @@ const MOST_QUOTED = 3;
 export function wordingFindings(subject: string, definition: object): Finding[] {
   const hidden: string[] = [];
   const aimed: string[] = [];
-  const inspect = (text: string, path: Path): void => {
+  const inspect = (text: string, path: FieldPath): void => {
     const [concealed, order] = [hiddenIn(text), text.match(AIMED_AT_THE_MODEL)];
-    if (concealed) hidden.push(`${spellPath(path)}: ${concealed}`);
-    if (order) aimed.push(`${spellPath(path)}: ${excerpt(text, order.index)}`);
+    if (concealed) hidden.push(`${formatPath(path)}: ${concealed}`);
+    if (order) aimed.push(`${formatPath(path)}: ${excerpt(text, order.index)}`);
   };
   // A model reads the names of parameters as well.
-  visitStrings(definition, inspect, { names: true });
+  visitStrings(definition, inspect, inspect);
   const report = (code: string, message: string, details: string[]): Finding[] =>
     details.length > 0 ? [{ level: 'warning', code, subject, message, details: details.slice(0, MOST_QUOTED) }] : [];
   return [

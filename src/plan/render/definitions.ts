@@ -1,13 +1,13 @@
+import { type FieldPath, formatPath, visitStrings } from '../../base/fields.js';
 import { isRecord } from '../../base/records.js';
 import { type JsonObject, textField } from '../../protocol/definitions.js';
-import { type Path, spellPath, visitStrings } from '../json.js';
 import type { DefinitionChange, ServerChange } from '../schema.js';
 import { counted, listed } from '../words.js';
 import { fieldLines } from './fields.js';
 import { asDetail, type Line, line, SIGNS, toned } from './lines.js';
 
-/** A title, format or default shorter than this is a label. A longer one could be a sentence, so it is shown. */
-const LABEL_LENGTH = 48;
+/** A short title, format, default or name is a label. One this long, or of five words, could be a sentence. */
+const SENTENCE = /^.{49}|^\s*(?:\S+\s+){4}\S/s;
 
 const HINTS = { readOnlyHint: 'read-only', destructiveHint: 'destructive', openWorldHint: 'open world' };
 
@@ -70,18 +70,21 @@ function proseOf(definition: JsonObject): Line[] {
   });
   const description = textField(definition, 'description');
   const lines = description.trim() ? [quote('', description)] : [];
-  visitStrings(definition, (text, path) => {
-    const isProse = path.at(-1) === 'description' ? path.length > 1 && text.trim() : text.length > LABEL_LENGTH;
+  const visit = (text: string, path: FieldPath): void => {
+    const isProse = path.at(-1) === 'description' ? path.length > 1 && text.trim() : SENTENCE.test(text);
     if (!isProse || (path[0] === 'icons' && path.at(-1) === 'src')) return;
     lines.push(quote(`${labelOf(definition, path)}: `, text));
+  };
+  visitStrings(definition, visit, (name) => {
+    if (SENTENCE.test(name)) lines.push(quote('a field named: ', name));
   });
   return lines;
 }
 
 /** Where a sentence stands, with a parameter's description under the parameter's name alone. */
-function labelOf(definition: JsonObject, path: Path): string {
+function labelOf(definition: JsonObject, path: FieldPath): string {
   const [field, index] = path;
   const argument = field === 'arguments' && Array.isArray(definition.arguments) && definition.arguments[Number(index)];
   const steps = isRecord(argument) ? [textField(argument, 'name'), ...path.slice(2)] : path;
-  return spellPath(steps).replace(/^inputSchema\.properties\.|(?<=\.)properties\.|\.description$/g, '');
+  return formatPath(steps).replace(/^inputSchema\.properties\.|(?<=\.)properties\.|\.description$/g, '');
 }
