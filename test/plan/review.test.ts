@@ -235,7 +235,7 @@ describe('merging', () => {
     await project.ok(['apply', '--locked']);
   });
 
-  it.each(['merge', 'diff3'])('recovers from %s conflict markers entry by entry', async (style) => {
+  it('recovers from conflict markers of either style, entry by entry', async () => {
     const change = (added: string, description: string) => (project, manifest) => {
       manifest.servers =
         added === 'c' ? { c: listed('c'), ...manifest.servers } : { ...manifest.servers, d: listed('d') };
@@ -243,18 +243,21 @@ describe('merging', () => {
       return ['--refresh', 'a'];
     };
     const project = await twoBranches(change('c', 'Ours'), change('d', 'Theirs'));
-    expect(() => project.git('-c', `merge.conflictStyle=${style}`, 'merge', 'theirs')).toThrow();
-    expect(project.read('yusetu.lock')).toContain('<<<<<<<');
-    project.define('a', { tools: [tool('read', { description: 'Live' })] });
-    const untouched = () => ['b', 'c', 'd'].map(project.starts);
-    const starts = untouched();
-    expect((await project.plan(['--locked'])).code).toBe(1);
+    for (const style of ['merge', 'diff3']) {
+      project.git('reset', '--quiet', '--hard');
+      expect(() => project.git('-c', `merge.conflictStyle=${style}`, 'merge', 'theirs')).toThrow();
+      expect(project.read('yusetu.lock')).toContain('<<<<<<<');
+      project.define('a', { tools: [tool('read', { description: 'Live' })] });
+      const untouched = () => ['b', 'c', 'd'].map(project.starts);
+      const starts = untouched();
+      expect((await project.plan(['--locked'])).code).toBe(1);
 
-    const plan = JSON.parse((await project.apply('--json')).stdout);
-    expect(plan.servers.map(({ name, action }) => `${name} ${action}`)).toEqual(['a added', 'c added', 'd added']);
-    expect(plan.keys).toEqual([]);
-    expect(untouched()).toEqual(starts);
-    expect(project.lock().servers.a.tools[0].description).toBe('Live');
-    expect((await project.plan(['--refresh'])).code).toBe(0);
+      const plan = JSON.parse((await project.apply('--json')).stdout);
+      expect(plan.servers.map(({ name, action }) => `${name} ${action}`)).toEqual(['a added', 'c added', 'd added']);
+      expect(plan.keys).toEqual([]);
+      expect(untouched()).toEqual(starts);
+      expect(project.lock().servers.a.tools[0].description).toBe('Live');
+      expect((await project.plan(['--refresh'])).code).toBe(0);
+    }
   });
 });
