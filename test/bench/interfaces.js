@@ -19,7 +19,7 @@ const PAGES = [
   '/api/status',
   '/metrics',
   '/mcp/server0/openapi.json',
-  ...['tools', 'tools?query=merge+a+branch', 'access', 'calls', 'activity'].map((name) => `/api/dashboard/${name}`),
+  ...['tools', 'access', 'calls', 'activity'].map((name) => `/api/dashboard/${name}`),
 ];
 const HELLO = { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'bench', version: '1' } };
 
@@ -117,6 +117,7 @@ async function operations() {
   const large = largeProject();
   await fillAudit(large.dir, 1_000_000);
   const gateway = await startYusetu(large);
+  const headers = { authorization, ...(await signIn(gateway)) };
   const timed = (work) => async () => {
     const began = performance.now();
     await work();
@@ -124,7 +125,7 @@ async function operations() {
   };
   const fetching = (path) =>
     timed(async () => {
-      const response = await fetch(gateway.origin + path, { headers: { authorization, 'x-yusetu-token': 'none' } });
+      const response = await fetch(gateway.origin + path, { headers });
       if (!response.ok) throw new Error(`${path} answered ${response.status}.`);
       await response.text();
     });
@@ -164,6 +165,15 @@ async function operations() {
       rss || undefined,
     ]),
   );
+}
+
+async function signIn({ origin }) {
+  const headers = { 'x-dashboard-token': 'none' };
+  const response = await fetch(`${origin}/api/dashboard/sign-in`, { method: 'POST', headers, body: KEY });
+  return {
+    'x-dashboard-token': (await response.json()).token,
+    cookie: response.headers.get('set-cookie').split(';')[0],
+  };
 }
 
 async function fillAudit(dir, count) {

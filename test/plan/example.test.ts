@@ -39,5 +39,7 @@ it('prints the plan that the docs show', async () => {
   await project.apply();
 
   const { stdout } = await project.ok(['plan', '--base', 'main']);
-  expect(readFileSync(`${REPO}/docs/review.md`, 'utf8')).toContain(`$ yusetu plan --base main\n${stdout}\`\`\``);
+  for (const page of ['README.md', 'docs/review.md']) {
+    expect(readFileSync(`${REPO}/${page}`, 'utf8')).toContain(`$ yusetu plan --base main\n${stdout}\`\`\``);
+  }
 });
