@@ -5,7 +5,7 @@ import { createServer as createTlsServer, type ServerOptions } from 'node:https'
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { decodeJwt, SignJWT } from 'jose';
-import Provider, { type ClientMetadata } from 'oidc-provider';
+import type { ClientMetadata } from 'oidc-provider';
 import { afterAll } from 'vitest';
 import type { TestProject } from './project.js';
 
@@ -28,7 +28,9 @@ export async function listen(
 
 /** A real OpenID Connect provider, at which whoever is named in `account` is logged in without being asked. */
 export async function identityProvider({ clients = [] as ClientMetadata[], tokenSeconds = 3600 } = {}) {
-  let provider: Provider;
+  // Slow to load, and many tests want only `listen`.
+  const { Provider } = await import('oidc-provider');
+  let provider: InstanceType<typeof Provider>;
   let key = newKey();
   const idp = {
     account: 'ann',
