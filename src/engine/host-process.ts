@@ -8,7 +8,7 @@ import { endGroup, withinGrace } from './process-group.js';
 import type { Program } from './program.js';
 import { startWatchdog, watch } from './watchdog.js';
 
-export interface HostCommand {
+interface HostCommand {
   command: string;
   args: string[];
   cwd: string;

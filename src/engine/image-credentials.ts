@@ -10,7 +10,7 @@ import { startHostProcess } from './host-process.js';
 import { DOCKER_HUB } from './image-names.js';
 
 /** As the engine's API takes them. Empty for an anonymous request. */
-export interface RegistryCredentials {
+interface RegistryCredentials {
   serveraddress?: string;
   username?: string;
   password?: string;

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 
 /** One line of the engine's report on a pull, push or build. */
-export interface ImageEvent {
+interface ImageEvent {
   status?: string;
   stream?: string;
   error?: string;

@@ -1,6 +1,6 @@
 import { YusetuError } from '../base/errors.js';
 
-export interface ImageName {
+interface ImageName {
   /** With its registry, as it was written. */
   repository: string;
   tag: string | undefined;

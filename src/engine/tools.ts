@@ -7,7 +7,7 @@ export interface Tool {
   program: string;
 }
 
-export interface ToolNeed {
+interface ToolNeed {
   image: string;
   /** Any of these will do, the likeliest first. */
   programs: string[];

@@ -10,7 +10,7 @@ import { projectId } from './project-id.js';
 import { holdForTenant } from './temporary-volumes.js';
 import { type Tool, withTool } from './tools.js';
 
-export interface VolumeRequest {
+interface VolumeRequest {
   engine: Engine;
   project: Project;
   server: string;

@@ -4,8 +4,8 @@ import { connectEngine } from '../engine/connect.js';
 import { findImage, pushImage, requireImage, tagImage } from '../engine/images.js';
 import { projectId } from '../engine/project-id.js';
 import type { Pin, ServerSpec } from '../lock/schema.js';
+import { buildId } from './cache-ids.js';
 import { pushRepository } from './changes.js';
-import { buildId } from './recipe.js';
 import type { Pinned, ServerContext } from './source.js';
 
 /** The image to run: the pinned one, the one that was pushed for this platform, or else one built from the pins. */

@@ -2,8 +2,8 @@ import { pinFileDigest } from '../lock/pins.js';
 import type { Pin } from '../lock/schema.js';
 import { sourceKind } from '../lock/source.js';
 import { pinnedBaseImages } from './base-image.js';
+import { buildId } from './cache-ids.js';
 import { needsBuild, needsPinning, pushRepository } from './changes.js';
-import { buildId } from './recipe.js';
 import type { Pinned, Previous, ServerContext, Source } from './source.js';
 
 export { needsBuild, needsPinning } from './changes.js';

@@ -1,7 +1,7 @@
 import type { Pin } from '../lock/schema.js';
 import { isolationOf, sourceKind } from '../lock/source.js';
+import { buildId } from './cache-ids.js';
 import { cachedInstall } from './installs.js';
-import { buildId } from './recipe.js';
 import type { Pinned, Runnable, ServerContext } from './source.js';
 import { containerProgram, hostProgram } from './start.js';
 

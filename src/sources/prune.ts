@@ -6,8 +6,8 @@ import type { Project } from '../base/project.js';
 import { findImage, listTags, removeImage } from '../engine/images.js';
 import type { Lock } from '../lock/schema.js';
 import { buildRepository, buildTags } from './builds.js';
+import { buildId, checkoutId } from './cache-ids.js';
 import { finishedInstall } from './installs.js';
-import { buildId, checkoutId } from './recipe.js';
 import { CHECKOUTS, INSTALLS, removeFolder } from './workshop/folders.js';
 
 export interface Leftover {

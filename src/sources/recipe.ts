@@ -1,6 +1,4 @@
 import { posix } from 'node:path';
-import { shortDigest } from '../base/digest.js';
-import { withSortedKeys } from '../base/records.js';
 import type { Pin, PinFiles, ServerSpec } from '../lock/schema.js';
 
 /** How a pinned server is built, on the host and in a container alike. Paths count from the workshop's root. */
@@ -26,7 +24,6 @@ export interface Step {
 /** Python's pin files get a folder of their own, since a repository's `setup.py` may read its `requirements.txt`. */
 export const PYTHON_PINS = '.pins';
 
-const BUILD_ID_LENGTH = 24;
 const OVERRIDE_HINT = 'If the server needs other commands, set `install` and `build`.';
 /** pnpm notes in this file which registry it used. */
 const FORGET_PNPM_REGISTRY = ['node', '--eval', "fs.rmSync('node_modules/.modules.yaml', { force: true })"];
@@ -54,19 +51,6 @@ export function recipeFor(spec: ServerSpec, pin: Pin, pinFiles: PinFiles): Recip
     steps: steps.filter(({ argv }) => argv.length > 0),
     programFolders,
   };
-}
-
-/** Names a build by all that goes into it. How it is started and where it was pushed are no part of that. */
-export function buildId(spec: ServerSpec, { start, builds, ...inputs }: Pin): string {
-  // What is built on the host may hold native code for this very machine and Node.
-  const machine = spec.isolation === 'host' ? [process.platform, process.arch, process.versions.modules] : [];
-  const parts = [inputs, serverFolder(spec), spec.dockerfile, spec.install, spec.build, machine];
-  return shortDigest(JSON.stringify(withSortedKeys(parts)), BUILD_ID_LENGTH);
-}
-
-/** Names a checkout by how it was fetched too, so that the cache never hides an address or token that does not work. */
-export function checkoutId({ git, token }: ServerSpec, commit: string): string {
-  return `${commit}-${shortDigest(JSON.stringify([git, token]))}`;
 }
 
 /** The server's folder in its repository; `.` for the top. */

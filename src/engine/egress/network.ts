@@ -19,13 +19,13 @@ export interface Network {
 
 interface NetworkRequest extends Omit<RelayRequest, 'allowlist'> {
   blocked: BlockedConnections;
-  /** Whether we built its image. Another's may have a Node that is too old for the preload. */
-  isOwnBuild: boolean;
+  /** Whether we built it, from npm or Git. Another's image may have a Node that is too old for the preload. */
+  takesPreload: boolean;
 }
 
 export async function openNetwork(
   setting: NonNullable<ServerSpec['network']>,
-  { blocked, isOwnBuild, ...request }: NetworkRequest,
+  { blocked, takesPreload, ...request }: NetworkRequest,
 ): Promise<Network> {
   const plain: Network = { options: {}, environment: (own) => own, readStderr: () => {}, close: async () => {} };
   const record = (targets: Target[]): void => {
@@ -34,7 +34,7 @@ export async function openNetwork(
   if (setting === 'all') return { ...plain, options: { NetworkMode: undefined } };
   if (!Array.isArray(setting)) {
     const reporting = { environment: withNodePreload, readStderr: (chunk: Buffer) => record(failedTargets(chunk)) };
-    return { ...plain, options: { NetworkMode: 'none' }, ...(isOwnBuild && request.prefer === 'node' && reporting) };
+    return { ...plain, options: { NetworkMode: 'none' }, ...(takesPreload && reporting) };
   }
   const allowlist = new Allowlist(setting, blocked);
   const relay = await startRelay({ ...request, allowlist });

@@ -1,7 +1,7 @@
 import { Duplex, type Readable, type Writable } from 'node:stream';
 import { MIB } from '../../base/units.js';
 
-export interface TunnelHandlers {
+interface TunnelHandlers {
   ready(): void;
   /** Something in the container connected to this address of the relay's. */
   connection(stream: Duplex, address: string, port: number): void;

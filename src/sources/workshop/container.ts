@@ -7,7 +7,7 @@ import { IMAGE_ROOT } from '../start.js';
 import { outputOf } from './output.js';
 import type { Workshop } from './workshop.js';
 
-export interface ContainerWorkshop extends Workshop {
+interface ContainerWorkshop extends Workshop {
   /** Makes an image of all but the scratch folder. */
   saveAs(tag: string): Promise<void>;
 }

@@ -32,7 +32,7 @@ export async function launchContainer(request: Launch<ContainerProgram>): Promis
     prefer: spec.pypi || /python|venv/.test(runnable.command ?? '') ? 'python3' : 'node',
     userns: storage.UsernsMode,
     blocked,
-    isOwnBuild: Boolean(spec.npm ?? spec.git) && !spec.dockerfile,
+    takesPreload: Boolean(spec.npm ?? spec.git) && !spec.dockerfile,
   });
 
   const env = network.environment(runnable.env);
