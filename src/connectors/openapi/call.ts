@@ -2,11 +2,14 @@ import { STATUS_CODES } from 'node:http';
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { redact } from '../../base/redact.js';
 import { formatSize } from '../../base/units.js';
-import { excerptResult } from '../content.js';
+import { type Excerpt, excerptResult } from '../content.js';
 import { essenceOf, type HttpRequest, type HttpResponse, MAX_REDIRECTS, redirectOf, send } from '../http.js';
 
 /** The headers that a caller needs in order to go on. */
 const SHOWN_HEADERS = ['location', 'link', 'retry-after', 'allow', 'x-next-page', 'x-total-count'];
+
+/** Read beyond the limit, so that a credential which lies across it is still known for one. */
+const OVERREAD_BYTES = 8192;
 
 /** Sends a request. The result is the body, then the status unless it is a plain 200. */
 export async function callService(
@@ -15,7 +18,9 @@ export async function callService(
   maxOutput: number,
   signal: AbortSignal,
 ): Promise<CallToolResult> {
-  const { status, headers, bytes, isCut } = await sendFollowing(request, base, maxOutput, signal);
+  const response = await sendFollowing(request, base, maxOutput + OVERREAD_BYTES, signal);
+  const { status, headers } = response;
+  const { bytes, isCut } = maskedBody(response, maxOutput);
   const { content } = excerptResult(
     { bytes, isCut, mimeType: essenceOf(headers['content-type']) },
     () => `Cut at ${formatSize(maxOutput)}. Ask for less, with a filter or a smaller page.`,
@@ -29,6 +34,13 @@ export async function callService(
     content: all.map((part) => (part.type === 'text' ? { ...part, text: redact(part.text) } : part)),
     ...(status >= 400 && { isError: true }),
   };
+}
+
+/** Byte for byte, since a body that is not UTF-8 becomes base64, in which no credential would be found. */
+function maskedBody({ bytes, isCut }: HttpResponse, maxBytes: number): Excerpt {
+  const masked = Buffer.from(redact(bytes.toString('latin1')), 'latin1');
+  const whole = isCut ? masked.subarray(0, -OVERREAD_BYTES / 2) : masked;
+  return { bytes: whole.subarray(0, maxBytes), isCut: isCut || whole.length > maxBytes };
 }
 
 /** Follows a redirect only where it repeats the request, and stays under the base URL. */
