@@ -3,24 +3,36 @@ import { resolve } from 'node:path';
 import { readText } from '../base/files.js';
 import type { Project } from '../base/project.js';
 import { pinFileDigest } from '../lock/pins.js';
-import type { Pin } from '../lock/schema.js';
-import type { Draft } from './compile/draft.js';
+import type { Lock } from '../lock/schema.js';
+import type { Finding } from './schema.js';
 
-/** A server whose local OpenAPI document was edited has to be pinned and run again. */
-export async function withEditedDocuments(project: Project, { lock, pending }: Draft): Promise<Draft> {
-  const edited: string[] = [];
-  for (const [name, { spec, pin }] of Object.entries(lock.servers)) {
-    if (spec.enabled && (await hasEditedDocument(project, pin))) edited.push(name);
-  }
-  return { lock, pending: new Set([...pending, ...edited]) };
+/** A local OpenAPI file that is no longer what its server was pinned from. */
+export interface EditedDocument {
+  server: string;
+  path: string;
 }
 
 /** A missing file is no edit: a host may be given the pins without the documents. */
-async function hasEditedDocument({ root }: Project, { documents = {} }: Pin): Promise<boolean> {
-  for (const [name, pinned] of Object.entries(documents)) {
-    const path = resolve(root, name);
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) continue;
-    if (pinFileDigest((await readText(path)) ?? '') !== pinned) return true;
+export async function editedDocuments({ root }: Project, { servers }: Lock): Promise<EditedDocument[]> {
+  const edited: EditedDocument[] = [];
+  for (const [server, { pin }] of Object.entries(servers).filter(([, { spec }]) => spec.enabled)) {
+    for (const [path, pinned] of Object.entries(pin.documents ?? {})) {
+      const file = resolve(root, path);
+      if (!statSync(file, { throwIfNoEntry: false })?.isFile()) continue;
+      if (pinFileDigest((await readText(file)) ?? '') !== pinned) edited.push({ server, path });
+    }
   }
-  return false;
+  return edited;
+}
+
+export function editFinding(edit: EditedDocument): Finding {
+  return { level: 'note', code: 'edited-document', subject: `server ${edit.server}`, message: `${whatChanged(edit)}.` };
+}
+
+export function editPhrase(edit: EditedDocument): string {
+  return `server ${edit.server} ${whatChanged(edit)}`;
+}
+
+function whatChanged({ path }: EditedDocument): string {
+  return `was pinned from an earlier ${path}`;
 }

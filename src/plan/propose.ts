@@ -8,7 +8,7 @@ import { type Draft, draftLock } from './compile/draft.js';
 import { maskLock } from './credentials.js';
 import { anyChanges, diffLocks } from './diff/diff.js';
 import { highestFirst } from './diff/fields.js';
-import { withEditedDocuments } from './documents.js';
+import { editedDocuments, editFinding } from './documents.js';
 import { accessFindings } from './findings/access.js';
 import { dependencyFindings } from './findings/dependencies.js';
 import { conflictFindings, staleFindings, uncheckedFindings } from './findings/lock.js';
@@ -41,10 +41,9 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
   const inputs = await readInputs(project);
   const { manifest, previous } = inputs;
   for (const selection of [options.refresh, options.upgrade]) checkSelection(selection, inputs);
-  const draft = await withEditedDocuments(
-    project,
-    draftLock(manifest, secretDigests(inputs.secrets), previous.servers),
-  );
+  const draft = draftLock(manifest, secretDigests(inputs.secrets), previous.servers);
+  const edited = await editedDocuments(project, draft.lock);
+  for (const { server } of edited) draft.pending.add(server);
   for (const name of previous.unconfirmed) if (own(manifest.servers, name)?.enabled) draft.pending.add(name);
 
   const problems = [...secretFindings(inputs, draft.lock), ...pinFindings(inputs, options.upgrade)];
@@ -64,6 +63,7 @@ export async function propose(project: Project, options: PlanOptions): Promise<P
     ...problems,
     ...staleFindings(stale, options.locked ? 'error' : 'warning'),
     ...conflictFindings(inputs),
+    ...edited.map(editFinding),
     ...(base?.findings ?? []),
     ...uncheckedFindings(next.unchecked),
     ...serverFindings({ before: before.lock, after: next.lock, changes: changes.servers }, underReview),

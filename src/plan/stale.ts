@@ -8,7 +8,7 @@ import { readSecretsFile, secretDigests } from '../secrets/file.js';
 import { type Draft, draftLock } from './compile/draft.js';
 import { maskLock, maskManifest } from './credentials.js';
 import { diffEntries, diffFields } from './diff/fields.js';
-import { withEditedDocuments } from './documents.js';
+import { editedDocuments, editPhrase } from './documents.js';
 import type { Action, FieldChange } from './schema.js';
 import { clipped, listed } from './words.js';
 
@@ -18,7 +18,8 @@ export async function pendingChanges(project: Project, lock: Lock): Promise<stri
   const { manifest } = maskManifest(await readManifest(project));
   const digests = secretDigests(await readSecretsFile(project));
   const current = canonicalLock(lock);
-  return differencesFrom(current, await withEditedDocuments(project, draftLock(manifest, digests, current.servers)));
+  const draft = draftLock(manifest, digests, current.servers);
+  return [...differencesFrom(current, draft), ...(await editedDocuments(project, draft.lock)).map(editPhrase)];
 }
 
 /** How a lock differs from its own draft. The two share pins and definitions, so only settings can differ. */

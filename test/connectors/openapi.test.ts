@@ -13,7 +13,7 @@ const TOKEN = 'token-for-the-shop';
 async function startService() {
   const requests: { method?: string; url?: string; headers: any; body: Buffer }[] = [];
   const documents = new Map<string, object>();
-  let answer: [number, Record<string, string>, string] | undefined;
+  let answer: [number, Record<string, string>, string | Buffer] | undefined;
   const server = createServer(async (request, response) => {
     const { method, url = '', headers } = request;
     if (documents.has(url)) return response.end(JSON.stringify(documents.get(url)));
@@ -212,6 +212,13 @@ describe('responses', () => {
     expect((await gateway.call('local', 'orders_get', { id: 1 })).error).toContain('[secret] expired');
   });
 
+  test('nor does a credential get through in another encoding, or in part at a cut', async () => {
+    const [base64] = (await answered(401, {}, Buffer.from(`${TOKEN} expiré`, 'latin1'))).texts;
+    expect(atob(base64!)).toBe('[secret] expiré');
+    const [text] = (await answered(200, {}, `${'x'.repeat(1014)}${TOKEN}${'x'.repeat(1e5)}`)).texts;
+    expect(text).toBe(`${'x'.repeat(1014)}[secret]xx`);
+  });
+
   test('an empty answer, a next page and a cut are all told', async () => {
     expect((await answered(204, {}, '')).texts).toEqual(['HTTP 204 No Content']);
     expect((await answered(200, { link: '</2>; rel=next' }, '[]')).texts).toEqual([
@@ -272,6 +279,7 @@ describe('apply', () => {
       await project.run(['apply', '--locked']),
     ];
     expect([plan.code, locked.code]).toEqual([2, 1]);
+    expect(plan.stdout).toContain('was pinned from an earlier edited/parameter.json');
     await project.ok(['apply', '--yes']);
     expect(project.read('yusetu.lock')).toContain('"after"');
     rmSync(project.path('edited'), { recursive: true });
