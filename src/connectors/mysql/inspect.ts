@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.js';
 import { isRecord } from '../../base/records.js';
 import { refusal } from '../sql/allowlist.js';
 import type { Mentions, Select, TableName } from '../sql/dialect.js';
-import { allMembers } from '../tree.js';
+import { allMembers, valuesAt } from '../tree.js';
 import { tokensOf } from './tokens.js';
 
 const STATEMENTS = new Set(['Query', 'Insert', 'Update', 'Delete']);
@@ -26,22 +26,20 @@ type ObjectName = { Identifier?: Identifier }[];
 export async function inspect(sql: string, select: Select): Promise<Mentions> {
   const tokens = tokensOf(sql);
   const members = allMembers(await parseOne(tokens));
-  const valuesAt = <T>(key: string): T[] =>
-    members.flatMap(([name, value]) => (name === key && value ? [value as T] : []));
 
   const isUnderstood =
     !tokens.some((token) => /^table$/i.test(token)) &&
-    !valuesAt('into').some(isRecord) &&
-    valuesAt<object>('relation').every((relation) => RELATIONS.has(kindOf(relation))) &&
+    !valuesAt(members, 'into').some(isRecord) &&
+    valuesAt<object>(members, 'relation').every((relation) => RELATIONS.has(kindOf(relation))) &&
     !members.some(([, value]) => isMisreadKeyword(value));
   if (!isUnderstood) throw refusal('the statement has a form whose tables cannot be told. Write it more plainly.');
   await checkFunctions(tokens, select);
 
   const names = [
-    ...valuesAt<{ name: ObjectName }>('Table').map(({ name }) => name),
-    ...valuesAt<ObjectName>('TableName'),
+    ...valuesAt<{ name: ObjectName }>(members, 'Table').map(({ name }) => name),
+    ...valuesAt<ObjectName>(members, 'TableName'),
   ];
-  const definitions = valuesAt<{ alias: { name: Identifier } }[]>('cte_tables').flat();
+  const definitions = valuesAt<{ alias: { name: Identifier } }[]>(members, 'cte_tables').flat();
   return {
     tables: names.map(tableName),
     definedNames: ['dual', ...definitions.map(({ alias }) => alias.name.value)],

@@ -2,7 +2,7 @@ import { type A_Indirection, type ColumnRef, type FuncCall, type Node, parse, ty
 import { messageOf } from '../../base/errors.js';
 import { ONLY_QUERIES, refusal } from '../sql/allowlist.js';
 import type { Mentions, Rules, Select } from '../sql/dialect.js';
-import { allMembers } from '../tree.js';
+import { allMembers, valuesAt } from '../tree.js';
 import { type Calls, checkFunctions } from './functions.js';
 
 /** The statements whose every effect the transaction governs. COPY, DO, CALL and LOAD are among those that are not. */
@@ -14,26 +14,25 @@ const FILE_VIEWS = new Set<unknown>(['pg_file_settings', 'pg_hba_file_rules', 'p
 /** Reads a statement with PostgreSQL's own parser. It passes a write on: refusing that is left to the transaction. */
 export async function inspect(sql: string, rules: Rules, select: Select): Promise<Mentions | undefined> {
   const members = allMembers(await parseOne(sql));
-  const valuesAt = <T>(key: string): T[] => members.flatMap(([name, value]) => (name === key ? [value as T] : []));
   const kinds = members.map(([key]) => key).filter((key) => /^[A-Z]\w+Stmt$/.test(key));
 
   if (kinds.includes('CopyStmt')) throw refusal('COPY is not available.');
   if (rules.writes && !rules.confined) return undefined;
   const isAllowed = (kind: string): boolean => CONTAINED.has(kind) || (kind === 'VariableShowStmt' && !rules.confined);
-  if (!kinds.every(isAllowed) || valuesAt('intoClause').length > 0) {
+  if (!kinds.every(isAllowed) || valuesAt(members, 'intoClause').length > 0) {
     throw refusal(rules.writes ? 'only rows of the allowed tables can be changed.' : ONLY_QUERIES);
   }
 
-  const fileView = valuesAt<string>('relname').find((name) => FILE_VIEWS.has(name));
+  const fileView = valuesAt<string>(members, 'relname').find((name) => FILE_VIEWS.has(name));
   if (fileView) throw refusal(`${fileView} reads the server's files.`);
 
-  const called = valuesAt<FuncCall>('FuncCall').map(({ funcname }) => namesIn(funcname));
+  const called = valuesAt<FuncCall>(members, 'FuncCall').map(({ funcname }) => namesIn(funcname));
   const calls: Calls = {
     functions: called.flatMap((names) => names.slice(-1)),
     schemas: called.flatMap((names) => names.slice(0, -1)),
     fields: [
-      ...valuesAt<ColumnRef>('ColumnRef').flatMap(({ fields }) => namesIn(fields).slice(1)),
-      ...valuesAt<A_Indirection>('A_Indirection').flatMap(({ indirection }) => namesIn(indirection)),
+      ...valuesAt<ColumnRef>(members, 'ColumnRef').flatMap(({ fields }) => namesIn(fields).slice(1)),
+      ...valuesAt<A_Indirection>(members, 'A_Indirection').flatMap(({ indirection }) => namesIn(indirection)),
     ],
   };
   await checkFunctions(calls, rules, select);
@@ -45,7 +44,7 @@ export async function inspect(sql: string, rules: Rules, select: Select): Promis
   );
   return {
     tables: relations.map(({ schemaname, relname = '' }) => ({ namespace: schemaname, name: relname })),
-    definedNames: valuesAt<string>('ctename'),
+    definedNames: valuesAt<string>(members, 'ctename'),
   };
 }
 

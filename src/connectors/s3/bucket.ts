@@ -1,14 +1,6 @@
-import { hash } from 'node:crypto';
-import { STATUS_CODES } from 'node:http';
-import { parseXml, XmlElement } from '@rgrove/parse-xml';
-import { AwsV4Signer } from 'aws4fetch';
 import { YusetuError } from '../../base/errors.js';
-import { MIB } from '../../base/units.js';
-import { type HttpResponse, httpUrl, send } from '../http.js';
+import { httpUrl } from '../http.js';
 import type { S3Settings } from '../schema.js';
-
-/** A thousand keys of the greatest length, encoded. */
-const MAX_ANSWER_BYTES = 4 * MIB;
 
 /** These take the bucket only in the host name. */
 const HOSTED_STYLE = /\.(amazonaws\.com(\.cn)?|aliyuncs\.com)$/;
@@ -23,14 +15,6 @@ export interface Bucket {
   prefix: string;
   region: string;
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
-}
-
-export interface StoreRequest {
-  method: 'GET' | 'HEAD' | 'PUT' | 'DELETE';
-  url: URL;
-  headers?: Record<string, string>;
-  body?: Buffer;
-  maxBytes?: number;
 }
 
 export function bucketOf(settings: S3Settings): Bucket {
@@ -64,54 +48,9 @@ export function objectUrl(bucket: Bucket, key: string): URL {
   return new URL(bucket.url + fullKey(bucket, key).split('/').map(encodeURIComponent).join('/'));
 }
 
-/** Signs and sends a request. Any answer but success is thrown, in the store's words. */
-export async function ask(bucket: Bucket, request: StoreRequest, signal: AbortSignal): Promise<HttpResponse> {
-  const { method, url, body, maxBytes = MAX_ANSWER_BYTES } = request;
-  const headers = { ...request.headers, ...(body && { 'content-md5': hash('md5', body, 'base64') }) };
-  const signed = await signerFor(bucket, { method, url: url.href, headers })?.sign();
-  const response = await send(
-    { method, url, body, headers: signed ? Object.fromEntries(signed.headers) : headers },
-    maxBytes,
-    signal,
-  );
-  if (response.status >= 300) throw storeError(response);
-  return response;
-}
-
-export async function presign(bucket: Bucket, method: 'GET' | 'PUT', key: string, seconds: number): Promise<string> {
-  const url = objectUrl(bucket, key);
-  const signer = signerFor(bucket, { method, url: `${url}?X-Amz-Expires=${seconds}`, signQuery: true });
-  return (signer ? (await signer.sign()).url : url).href;
-}
-
-export function childrenOf(parent: XmlElement | null, name: string): XmlElement[] {
-  return (parent?.children ?? []).filter((child) => child instanceof XmlElement).filter((child) => child.name === name);
-}
-
-export function textAt(parent: XmlElement | null, name: string): string | undefined {
-  return childrenOf(parent, name)[0]?.text;
-}
-
 /** URLs, proxies and stores that keep files each tidy such keys, and could tidy one out of the prefix. */
 function isPlainKey(key: string): boolean {
   return !/[\\\p{Cc}\p{Cs}]/u.test(key) && key.split('/').every((part) => !['', '.', '..'].includes(part.trim()));
-}
-
-function signerFor(
-  { credentials, region }: Bucket,
-  request: { method: string; url: string; headers?: Record<string, string>; signQuery?: boolean },
-): AwsV4Signer | undefined {
-  return credentials && new AwsV4Signer({ ...request, ...credentials, region, service: 's3' });
-}
-
-/** Only the code and message are kept: the rest of a signature error repeats the access key. */
-function storeError({ status, bytes, headers }: HttpResponse): YusetuError {
-  const answer = bytes.includes('</Error>') ? parseXml(bytes.toString()).root : null;
-  const reason = [textAt(answer, 'Code'), textAt(answer, 'Message')].filter(Boolean).join(': ');
-  const region = status === 301 || status === 400 ? headers['x-amz-bucket-region'] : undefined;
-  return new YusetuError('STORE_REFUSED', `The store answered with HTTP ${status}. ${reason || STATUS_CODES[status]}`, {
-    hint: region && `The bucket is in ${region}: check with.region.`,
-  });
 }
 
 function badSetting(message: string): YusetuError {

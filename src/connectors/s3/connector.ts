@@ -4,8 +4,9 @@ import { essenceOf } from '../http.js';
 import { jsonResult, textResult } from '../results.js';
 import type { S3Settings } from '../schema.js';
 import { defineTool, OVERWRITES, READS } from '../tool.js';
-import { ask, type Bucket, bucketOf, objectUrl, presign } from './bucket.js';
+import { type Bucket, bucketOf, objectUrl } from './bucket.js';
 import { type ListInput, listObjects, MAX_PAGE_KEYS } from './list.js';
+import { ask, presign } from './request.js';
 
 const KEY = {
   type: 'string',

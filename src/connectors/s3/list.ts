@@ -1,7 +1,9 @@
 import { parseXml } from '@rgrove/parse-xml';
 import { YusetuError } from '../../base/errors.js';
 import type { JsonObject } from '../../protocol/definitions.js';
-import { ask, type Bucket, childrenOf, fullKey, textAt } from './bucket.js';
+import { type Bucket, fullKey } from './bucket.js';
+import { ask } from './request.js';
+import { childrenOf, textAt } from './xml.js';
 
 export const MAX_PAGE_KEYS = 1000;
 

@@ -2,9 +2,10 @@ import { YusetuError } from '../../../base/errors.js';
 import { own } from '../../../base/records.js';
 import type { JsonObject } from '../../../protocol/definitions.js';
 import { type Api, isJsonType, type Operation, type SecurityScheme } from '../api.js';
+import { compileBody, type Reading } from './body.js';
 import { Documents } from './documents.js';
 import { listOf, nameGiver, recordOf, textOf, textsOf } from './fields.js';
-import { compileBody, compileParameters, type Reading } from './inputs.js';
+import { compileParameters } from './parameters.js';
 import { Schemas } from './schemas.js';
 import { nameOf } from './source.js';
 import { swaggerInputs, swaggerServers } from './swagger.js';
@@ -80,7 +81,7 @@ function inputsOf(
     ? swaggerInputs(declared, textsOf(operation.consumes ?? source.root.consumes))
     : { parameters: declared, requestBody: operation.requestBody };
   const body = compileBody(source.documents.follow(requestBody), source);
-  return { parameters: compileParameters(parameters, path, body !== undefined, source), body };
+  return { parameters: compileParameters(parameters, path, body !== undefined, source.schemas), body };
 }
 
 function serverOf(overrides: unknown[], { url, root, isSwagger }: Source): string | undefined {
