@@ -179,6 +179,8 @@ export class Gateway {
     patience.abort();
     clearInterval(this.#timer);
     await this.pool.close();
+    // What is left waits for a client, not for a server.
+    for (const exchange of this.inFlight) exchange.cancel();
     await this.inFlight.empty();
     for (const listener of this.#listeners) listener.close();
     await this.audit.close();
@@ -215,7 +217,8 @@ export class Gateway {
     for (const exchange of this.inFlight) if (!this.authenticator.current(exchange.origin.caller)) exchange.cancel();
     for (const listener of this.#listeners) {
       const caller = this.authenticator.current(listener.origin.caller);
-      if (caller) listener.origin.caller = caller;
+      // With another owner, its subscriptions would still be at the servers of the one before.
+      if (caller?.user === listener.origin.caller.user) listener.origin.caller = caller;
       else listener.close();
     }
   }

@@ -27,6 +27,7 @@ export class Peer {
   /** Stands in for the session until there is one, so that a revoked key's connection ends in any case. */
   readonly #presence: Listener;
   #session: Session | undefined;
+  #closed = false;
 
   constructor(gateway: Gateway, origin: Origin, wire: Wire) {
     this.origin = { ...origin, sessionId: randomUUID() };
@@ -44,6 +45,7 @@ export class Peer {
   }
 
   async receive(text: string): Promise<void> {
+    if (this.#closed) return;
     let batch: Json[] | undefined;
     try {
       batch = batchOf(text, this.#session?.hello.version);
@@ -55,6 +57,7 @@ export class Peer {
   }
 
   close(): void {
+    this.#closed = true;
     for (const exchange of this.#exchanges.values()) exchange.cancel();
     this.#session?.close();
     this.#gateway.dismiss(this.#presence);

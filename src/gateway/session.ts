@@ -5,7 +5,7 @@ import { ErrorCode, RpcError } from '../protocol/errors.js';
 import { type Json, type Members, stringOf, toMembers } from '../protocol/json.js';
 import { failure, notificationJson, type Reply, type Request, requestJson, success } from '../protocol/message.js';
 import { MESSAGE_LEVELS } from '../protocol/revisions.js';
-import type { Recipient } from '../upstream/requester.js';
+import type { ClientSession } from '../upstream/requester.js';
 import type { Exchange } from './exchange.js';
 import { endSubscriptions, type Listener } from './listener.js';
 import type { Outlet } from './outlet.js';
@@ -24,7 +24,7 @@ export interface Hello {
 }
 
 /** A legacy client, from `initialize` on. */
-export class Session implements Listener, Recipient {
+export class Session implements Listener, ClientSession {
   readonly origin: Origin;
   readonly hello: Hello;
   /** It began in another process, or before a restart, so what a server remembers of it is not here. */
@@ -51,6 +51,10 @@ export class Session implements Listener, Recipient {
 
   get idle(): boolean {
     return !this.#stream && this.exchanges.length === 0;
+  }
+
+  uses(server: string): boolean {
+    return this.scope?.view.servers.has(server) ?? false;
   }
 
   /** A session has one standalone stream, so a new one ends the one before. */
@@ -102,6 +106,7 @@ export class Session implements Listener, Recipient {
 
   close(): void {
     this.#onClose();
+    this.scope = undefined;
     for (const exchange of this.exchanges) exchange.cancel();
     for (const id of this.#questions.keys()) this.answer(id, noAnswer());
     endSubscriptions(this);

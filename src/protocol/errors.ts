@@ -15,6 +15,7 @@ export const ErrorCode = {
   headerMismatch: -32020,
   missingCapability: -32021,
   unsupportedVersion: -32022,
+  legacyUrlRequired: -32042,
 } as const;
 
 /** A failure that the gateway itself reports to a client or server. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { YusetuError } from '../base/errors.js';
 import type { LockedProtocol } from '../lock/schema.js';
 import { declares } from '../protocol/capabilities.js';
@@ -14,6 +15,8 @@ import { Rpc, type RpcEvents } from './rpc.js';
 
 const CLIENT_INFO = JSON.stringify(IMPLEMENTATION);
 const RELISTEN_MS = 2000;
+/** The handshake ends with a notification, which no timeout covers and a server may never acknowledge. */
+const ACKNOWLEDGE_MS = 5000;
 
 /** One server, spoken to in its own era. */
 export class Connection {
@@ -56,7 +59,8 @@ export class Connection {
     const method = 'notifications/initialized';
     const initialized = { json: notificationJson(method), method };
     const { channel } = this.#rpc;
-    if (channel.initialized) await channel.initialized(greeting.protocolVersion, initialized);
+    const sent = channel.initialized?.(greeting.protocolVersion, initialized);
+    if (sent) await Promise.race([sent, sleep(ACKNOWLEDGE_MS, undefined, { ref: false })]);
     else channel.send(initialized);
     return greeting;
   }

@@ -7,11 +7,14 @@ import type { Reply } from '../protocol/message.js';
 import { Backoff } from './backoff.js';
 import { callFailure, driftRefusal } from './failures.js';
 import type { Tenant } from './reach.js';
-import type { Call, Recipient } from './requester.js';
+import type { Call, ClientSession } from './requester.js';
 import { callTimeout, type LiveLists, Run } from './run.js';
 import type { ServerConfig } from './server-config.js';
 import { ServerOutput } from './server-output.js';
 import { type Subscriber, Subscriptions } from './subscriptions.js';
+
+/** The least wait between tries to start a server for its subscribers. One that needs a login or room has no backoff. */
+const COME_BACK_MS = 2000;
 
 export type InstanceState = 'stopped' | 'starting' | 'running' | 'failed';
 
@@ -49,8 +52,9 @@ export class Instance {
   #refused = new Map<string, Drift>();
   #lastListed = 0;
   #timeout: number;
-  /** The one client that has used it, or `several`. */
-  #client: Recipient | 'several' | undefined;
+  #comeBackAt = 0;
+  /** With `share: session`, whose it is. */
+  #owner: ClientSession | undefined;
 
   constructor(config: ServerConfig, tenant: Tenant, host: InstanceHost) {
     this.config = config;
@@ -84,20 +88,16 @@ export class Instance {
           if (run.doubt) await run.doubt.catch(() => run.verify());
           const drift = tool === undefined ? undefined : this.#refused.get(tool);
           if (drift) throw driftRefusal(this.config.name, drift);
-          this.#noteClient(call);
+          if (call.requester) run.usedBy(call.requester);
           const reply = await run.connection.request(call);
           return run.connection.explainBlocked(reply, began);
         } catch (error) {
-          // The server refused the session, so it has not run the call, and a new session may.
-          if (codeOf(error) !== 'SESSION_LOST') throw error;
-          this.#retire(run);
-          if (!mayRetry) throw error;
+          if (!this.#recover(run, error) || !mayRetry) throw error;
         } finally {
           run.finishCall();
         }
       }
     } catch (error) {
-      if (codeOf(error) === 'UNREACHABLE' && this.#run) this.#fail(error as Error, this.#run);
       throw callFailure(this.config.name, error, this.#run?.connection.blockedSince(began, explain(error)));
     } finally {
       this.calls--;
@@ -108,17 +108,23 @@ export class Instance {
   /** Resolves with what ends the subscription. */
   async subscribe(uri: string, subscriber: Subscriber): Promise<() => void> {
     try {
-      const run = this.#run ?? (await this.#start());
-      await this.#subscriptions.add(uri, subscriber, run.connection);
-      return () => this.#subscriptions.remove(uri, subscriber, this.#run?.connection);
+      for (let mayRetry = true; ; mayRetry = false) {
+        const run = this.#run ?? (await this.#start());
+        try {
+          await this.#subscriptions.add(uri, subscriber, run.connection);
+          return () => this.#subscriptions.remove(uri, subscriber, this.#run?.connection);
+        } catch (error) {
+          if (!this.#recover(run, error) || !mayRetry) throw error;
+        }
+      }
     } catch (error) {
       throw callFailure(this.config.name, error);
     }
   }
 
   /** Makes it this client's from its start, so that it hears what the server says outside any call. */
-  belongTo(client: Recipient): void {
-    this.#client = client;
+  belongTo(client: ClientSession): void {
+    this.#owner = client;
   }
 
   notify(method: string): void {
@@ -127,7 +133,7 @@ export class Instance {
 
   /** Takes on a new lock. The server restarts only if what it runs changed, and calls in flight finish first. */
   reconfigure(config: ServerConfig): void {
-    const mustRestart = config.identity !== this.config.identity;
+    const mustRestart = config.identity !== this.config.identity || this.#predates(config);
     this.config = config;
     this.#timeout = callTimeout(config.locked);
     this.#backoff.reset();
@@ -142,7 +148,7 @@ export class Instance {
   tick(now: number, driftIntervalMs: number): void {
     const { locked, name } = this.config;
     if (!this.#run) {
-      if (this.#subscriptions.size > 0) this.#start().catch(() => {});
+      if (this.#subscriptions.size > 0) this.#comeBack(now).catch(() => {});
     } else if (!this.busy && now - this.lastUsed >= parseDuration(locked.spec.idleTimeout)) {
       this.stop();
     } else if (now - this.#lastListed >= driftIntervalMs) {
@@ -165,8 +171,19 @@ export class Instance {
     await Promise.all([...this.#retiring].map(([run, retired]) => (now ? run.connection.close() : retired)));
   }
 
+  async #comeBack(now: number): Promise<void> {
+    if (now < this.#comeBackAt || this.#backoff.remaining() > 0) return;
+    this.#comeBackAt = now + COME_BACK_MS;
+    await this.#start();
+  }
+
+  /** Throws at once if it may not start yet. */
   #start(): Promise<Run> {
-    this.#starting ??= this.#open().finally(() => {
+    if (this.#starting) return this.#starting;
+    const wait = this.#backoff.remaining();
+    if (wait > 0) throw new Error(`${explain(this.problem)} It will be started again in ${Math.ceil(wait / 1000)} s.`);
+    this.#host.makeRoom(this);
+    this.#starting = this.#open().finally(() => {
       this.#starting = undefined;
       this.#host.changed(this, 'state');
     });
@@ -175,11 +192,9 @@ export class Instance {
 
   async #open(): Promise<Run> {
     if (this.#closing.signal.aborted) throw new RpcError(ErrorCode.unavailable, 'It has been stopped.');
-    const wait = this.#backoff.remaining();
-    if (wait > 0) throw new Error(`${explain(this.problem)} It will be started again in ${Math.ceil(wait / 1000)} s.`);
-    this.#host.makeRoom(this);
     const { config } = this;
     let run: Run | undefined;
+    let ended: Error | undefined;
     try {
       const { context, pinned } = await config.ready();
       const destination = {
@@ -190,15 +205,25 @@ export class Instance {
         gatewayUrl: this.#host.gatewayUrl(),
       };
       run = await Run.start(destination, config.locked, {
-        listed: (lists) => config.identity === this.config.identity && this.#take(lists),
+        // One that is finishing its calls no longer says what the server offers.
+        listed: (lists) =>
+          !(run && this.#retiring.has(run)) && config.identity === this.config.identity && this.#take(lists),
         notification: (method, params) => this.#route(method, params),
-        soleClient: () => (this.#client === 'several' ? undefined : this.#client),
+        soleClient: () => {
+          const client = this.#owner ?? run?.soleClient;
+          return client?.uses(config.name) ? client : undefined;
+        },
         noise: (text) => this.output.add(text),
         sessionLost: () => run && this.#retire(run),
-        closed: (error) => run && run === this.#run && this.#fail(error, run),
+        closed: (error) => {
+          ended = error;
+          if (run && run === this.#run) this.#fail(error, run);
+        },
       });
       await this.#subscriptions.renew(run.connection);
+      if (ended) throw ended;
     } catch (error) {
+      await run?.connection.close();
       // A login can arrive at any moment, and says nothing about the server's health.
       if (codeOf(error) !== 'LOGIN_REQUIRED') this.#fail(error as Error);
       throw error;
@@ -209,8 +234,24 @@ export class Instance {
     }
     this.#backoff.started();
     this.problem = undefined;
+    this.#comeBackAt = 0;
     this.#run = run;
     return run;
+  }
+
+  /** Gives up a run that a failed request has shown to be useless. Says whether that request may be sent again. */
+  #recover(run: Run, error: unknown): boolean {
+    if (codeOf(error) === 'UNREACHABLE' && run === this.#run) this.#fail(error as Error, run);
+    if (codeOf(error) !== 'SESSION_LOST') return false;
+    // The server refused the session, so it has not run the request, and a new session may.
+    this.#retire(run);
+    return true;
+  }
+
+  /** A lock with other tools was made from a fresh start. A copy that does not have them is running what came before. */
+  #predates({ locked: { tools } }: ServerConfig): boolean {
+    if (!this.live) return false;
+    return !sameDefinition(tools, this.config.locked.tools) && !sameDefinition(tools, this.live.tools);
   }
 
   #fail(error: Error, run?: Run): void {
@@ -222,17 +263,12 @@ export class Instance {
   #retire(run: Run): void {
     if (run !== this.#run) return;
     this.#run = undefined;
-    if (this.config.locked.spec.share !== 'session') this.#client = undefined;
+    this.holds.clear();
     this.#retiring.set(
       run,
       run.retire().finally(() => this.#retiring.delete(run)),
     );
     this.#host.changed(this, 'state');
-  }
-
-  #noteClient({ requester }: Call): void {
-    if (!requester || this.#client === requester.session) return;
-    this.#client = this.#client === undefined && requester.session ? requester.session : 'several';
   }
 
   #route(method: string, params: Members): void {

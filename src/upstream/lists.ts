@@ -1,11 +1,13 @@
 import { YusetuError } from '../base/errors.js';
 import { compareText, isRecord } from '../base/records.js';
+import { formatSize } from '../base/units.js';
 import type { LockedProtocol } from '../lock/schema.js';
 import { declares } from '../protocol/capabilities.js';
 import type { JsonObject, Prompt, ResourceTemplate, Tool } from '../protocol/definitions.js';
 import { ErrorCode } from '../protocol/errors.js';
+import { stringifyExact } from '../protocol/exact.js';
 import { hasValidMirrors } from '../protocol/headers.js';
-import { MAX_LIST_ITEMS } from '../protocol/limits.js';
+import { MAX_LIST_ITEMS, MAX_RESULT_BYTES } from '../protocol/limits.js';
 import type { Connection } from './connection.js';
 
 const MAX_PAGES = 10_000;
@@ -32,12 +34,15 @@ export async function listTemplates(connection: Connection, capabilities: JsonOb
 export async function listAll(query: Query, method: string, member: string): Promise<JsonObject[]> {
   const items: JsonObject[] = [];
   const cursors = new Set<unknown>();
+  let size = 0;
   for (let cursor: unknown; ; ) {
     const page = await query(method, { cursor });
     for (const item of Array.isArray(page[member]) ? page[member] : []) if (isRecord(item)) items.push(item);
     if (items.length > MAX_LIST_ITEMS) throw endless(`Its ${method} has more than ${MAX_LIST_ITEMS} entries.`);
     cursor = page.nextCursor;
     if (!cursor) return items;
+    size += stringifyExact(page).length;
+    if (size > MAX_RESULT_BYTES) throw endless(`Its ${method} is larger than ${formatSize(MAX_RESULT_BYTES)}.`);
     if (cursors.has(cursor)) throw endless(`Its ${method} repeats a cursor, so the list would never end.`);
     if (cursors.add(cursor).size > MAX_PAGES) throw endless(`Its ${method} has more than ${MAX_PAGES} pages.`);
   }

@@ -1,4 +1,5 @@
 import { outboundDispatcher } from '../base/outbound.js';
+import { VERSION } from '../base/version.js';
 import type { LockedProtocol } from '../lock/schema.js';
 import type { ServerProcess } from '../protocol/server-process.js';
 import type { Pinned, ServerContext } from '../sources/source.js';
@@ -65,7 +66,11 @@ async function endpointOf({ context, tenant: { user }, gatewayUrl }: Destination
   );
   const endpoint: Endpoint = {
     url: new URL(url),
-    headers: Object.fromEntries(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value.trim()])),
+    headers: Object.fromEntries([
+      // Some firewalls refuse a request without one.
+      ['user-agent', `yusetu/${VERSION}`],
+      ...Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value.trim()]),
+    ]),
     dispatcher: await outboundDispatcher(),
   };
   if (oauth) {

@@ -9,12 +9,18 @@ export interface Recipient {
   ask(request: Request, signal: AbortSignal): Promise<Reply>;
 }
 
+/** A legacy client, which can be reached outside any call. */
+export interface ClientSession extends Recipient {
+  /** Whether it is still open, and may still use this server. */
+  uses(server: string): boolean;
+}
+
 /** The client behind one request to a server. */
 export interface Requester extends Recipient {
   /** The key or sign-on that it came with. */
   readonly callerId: string;
   /** Its legacy session. Without one, nothing shows that two requests come from one client. */
-  readonly session: Recipient | undefined;
+  readonly session: ClientSession | undefined;
   readonly capabilities: JsonObject;
   /** The least severe log messages that it wants, if any. */
   readonly logLevel: string | undefined;

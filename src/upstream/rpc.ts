@@ -145,7 +145,8 @@ export class Rpc {
     const withdrawn = new AbortController();
     let reply: Reply;
     if (request.method === 'ping') reply = success();
-    else if (!recipient || this.#questions.size >= MAX_QUESTIONS) reply = unattributed(request, candidates.length);
+    else if (!recipient) reply = unattributed(request, candidates.length);
+    else if (this.#questions.has(request.id) || this.#questions.size >= MAX_QUESTIONS) reply = overasked();
     else {
       this.#questions.set(request.id, withdrawn);
       for (const pending of candidates) pending.questions++;
@@ -162,7 +163,8 @@ export class Rpc {
       const pending = this.#pending.get(requestId);
       return { candidates: pending ? [pending] : [], recipient: pending?.call.requester };
     }
-    const calls = this.#pending.values().filter(({ call }) => call.requester);
+    // A poll for a task's status causes nothing, and a modern client could not be asked in one.
+    const calls = this.#pending.values().filter(({ call }) => call.requester && call.method !== 'tasks/get');
     const task = relatedTask(params);
     const candidates = task ? calls.filter(({ call }) => stringOf(call.params.get('taskId')) === task) : calls;
     if (candidates.length === 0) return { candidates, recipient: this.#events.soleClient() };
@@ -213,6 +215,11 @@ export function cancellation(): RpcError {
 /** An id that the gateway chose. Some servers give it back as a string. */
 function numberOf(id: Json | undefined): number {
   return Number(stringOf(id) ?? id);
+}
+
+function overasked(): Reply {
+  const message = `A server can have ${MAX_QUESTIONS} requests open, each with an id of its own.`;
+  return failure(new RpcError(ErrorCode.invalidRequest, message));
 }
 
 function unattributed({ method }: Request, calls: number): Reply {

@@ -7,6 +7,7 @@ import { Connection } from './connection.js';
 import { listPrompts, listTools } from './lists.js';
 import { startTimeout } from './probe.js';
 import { type Destination, reach } from './reach.js';
+import type { ClientSession, Requester } from './requester.js';
 import type { RpcEvents } from './rpc.js';
 
 /** What a running server offers. */
@@ -32,6 +33,7 @@ export class Run {
   #listing: Promise<void> = Promise.resolve();
   #queued: Promise<void> | undefined;
   #retired: (() => void) | undefined;
+  #client: ClientSession | 'several' | undefined;
 
   static async start(destination: Destination, locked: LockedServer, events: RunEvents): Promise<Run> {
     const open = await reach(destination, locked.protocol);
@@ -65,6 +67,15 @@ export class Run {
     this.connection = connection;
     this.#locked = locked;
     this.#events = events;
+  }
+
+  /** The one client that has used it, if there is just one. */
+  get soleClient(): ClientSession | undefined {
+    return this.#client === 'several' ? undefined : this.#client;
+  }
+
+  usedBy({ session }: Requester): void {
+    this.#client = session && (this.#client ?? session) === session ? session : 'several';
   }
 
   /** Lists the tools again, and holds calls back until that is done. If it fails, the next call tries again. */

@@ -5,6 +5,7 @@ import { readLines } from '../protocol/lines.js';
 
 const KEPT_LINES = 50;
 const MAX_LINE_BYTES = 64 * 1024;
+const LONG_LINE = '[a very long line]';
 const SHOWN_CHARACTERS = 2000;
 const LOGGED_LINES_A_SECOND = 50;
 
@@ -25,11 +26,12 @@ export class ServerOutput {
     // Part of a line could hold part of a secret, which masking would miss.
     readLines(stream, MAX_LINE_BYTES, {
       line: (text) => this.add(text),
-      overflow: () => this.add('[a very long line]'),
+      overflow: () => this.add(LONG_LINE),
     });
   }
 
-  add(text: string): void {
+  add(line: string): void {
+    const text = line.length > MAX_LINE_BYTES ? LONG_LINE : line;
     if (this.#lines.push(text) > KEPT_LINES) this.#lines.shift();
     const second = Math.floor(Date.now() / 1000);
     this.#linesThisSecond = second === this.#second ? this.#linesThisSecond + 1 : 1;

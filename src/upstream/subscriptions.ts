@@ -3,9 +3,15 @@ import type { Connection } from './connection.js';
 
 export type Subscriber = (params: Members) => void;
 
+interface Subscription {
+  subscribers: Set<Subscriber>;
+  /** Settles when the server has answered the first of them. */
+  accepted: Promise<void>;
+}
+
 /** Who wants to hear of changes to which resource of one server. It outlives the server's restarts. */
 export class Subscriptions {
-  readonly #byUri = new Map<string, Set<Subscriber>>();
+  readonly #byUri = new Map<string, Subscription>();
 
   get size(): number {
     return this.#byUri.size;
@@ -13,17 +19,20 @@ export class Subscriptions {
 
   /** The server is asked once for each URI, however many subscribe. */
   async add(uri: string, subscriber: Subscriber, connection: Connection): Promise<void> {
-    const others = this.#byUri.get(uri);
-    this.#byUri.set(uri, (others ?? new Set<Subscriber>()).add(subscriber));
-    if (others) return;
-    await connection.subscribe(uri).catch((error) => {
-      this.#byUri.delete(uri);
-      throw error;
-    });
+    const subscription = this.#byUri.get(uri) ?? {
+      subscribers: new Set(),
+      accepted: connection.subscribe(uri).catch((error) => {
+        this.#byUri.delete(uri);
+        throw error;
+      }),
+    };
+    this.#byUri.set(uri, subscription);
+    subscription.subscribers.add(subscriber);
+    await subscription.accepted;
   }
 
   remove(uri: string, subscriber: Subscriber, connection: Connection | undefined): void {
-    const subscribers = this.#byUri.get(uri);
+    const subscribers = this.#byUri.get(uri)?.subscribers;
     if (!subscribers?.delete(subscriber) || subscribers.size > 0) return;
     this.#byUri.delete(uri);
     connection?.unsubscribe(uri).catch(() => {});
@@ -36,7 +45,7 @@ export class Subscriptions {
   /** A server may name a part of what was subscribed to, such as a file in a folder. */
   announce(uri: string, params: Members): void {
     const concerned = [...this.#byUri].filter(([of]) => of === uri || uri.startsWith(of.endsWith('/') ? of : `${of}/`));
-    for (const subscriber of new Set(concerned.flatMap(([, subscribers]) => [...subscribers])))
+    for (const subscriber of new Set(concerned.flatMap(([, { subscribers }]) => [...subscribers])))
       subscriber(new Map(params));
   }
 }

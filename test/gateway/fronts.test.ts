@@ -186,3 +186,15 @@ test('auth: none serves loopback only, and no forwarded request', async () => {
   expect(await stream.text()).toContain('event: endpoint');
   expect(await statusOf(`${url}/mcp`, {})).toBe(401);
 });
+
+test("after a restart, the bridge's client is told once that its own copy of a server is gone", async () => {
+  const first = await served({ own: { ...(await puppet()).spec, share: 'session' } });
+  const client = await connect(
+    new StdioClientTransport(command(['stdio', '--url', first.mcp], { YUSETU_KEY: 'key-ann' })),
+  );
+  await client.callTool({ name: 'own__echo' });
+  await first.stop();
+  await first.project.launch(['serve', '--listen', new URL(first.url).host]).shows(/Serving/);
+  await expect(client.callTool({ name: 'own__echo' })).rejects.toThrow('before a restart');
+  expect(jsonOf(await client.callTool({ name: 'own__whoami' })).count).toBe(1);
+});

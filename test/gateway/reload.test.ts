@@ -3,7 +3,18 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bearer, legacyClient, modernClient } from '../support/clients.js';
 import { tempDir, testProject } from '../support/project.js';
-import { callOf, isAlive, jsonOf, keysNamed, openSession, post, puppet, served, textOf } from '../support/puppet.js';
+import {
+  callOf,
+  ENVELOPE,
+  isAlive,
+  jsonOf,
+  keysNamed,
+  openSession,
+  post,
+  puppet,
+  served,
+  textOf,
+} from '../support/puppet.js';
 
 const whoami = async (url: string, server: string) => jsonOf((await post(url, callOf(`${server}__whoami`))).result);
 
@@ -167,4 +178,47 @@ test('serve refuses a lock that is missing, damaged or newer, needs no manifest,
   expect((await post(`${gateway.url}/mcp`, { method: 'ping' }, { key: 'key-bob' })).status).toBe(401);
   rmSync(project.path('yusetu.yaml'));
   expect((await post(`${(await project.serve()).url}/mcp`, { method: 'ping' })).status).toBe(200);
+});
+
+test('SIGTERM ends the gateway though a client listens anew, or never answers its question', async () => {
+  const server = await puppet({ era: 'modern' });
+  const { project } = await served({ s: server.spec });
+  const { child, shows, done } = project.launch(['serve', '--stdio']);
+  const send = (id: number, request: object) =>
+    child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, ...request })}\n`);
+  send(1, { method: 'initialize', params: { protocolVersion: '2025-11-25', capabilities: { roots: {} } } });
+  send(2, callOf('s__ask', { method: 'roots/list' }));
+  const listen = { method: 'subscriptions/listen', params: { notifications: {}, _meta: ENVELOPE } };
+  send(3, listen);
+  await shows(/roots\/list/);
+  child.kill('SIGTERM');
+  await shows(/"id":3,"result"/);
+  send(4, listen);
+  await shows(/"id":4,"result"/);
+  expect((await done).code).toBe(0);
+});
+
+test('a session that has lost a server hears no more from it', async () => {
+  const server = await puppet();
+  const gateway = await served({ s: server.spec });
+  const client = await legacyClient(gateway.mcp, 'key-ann', { roots: {} });
+  const asked: unknown[] = [];
+  client.fallbackRequestHandler = async (request) => ({ roots: [], asked: asked.push(request) });
+  await client.callTool({
+    name: 's__later',
+    arguments: { line: '{"jsonrpc":"2.0","id":"late","method":"roots/list"}' },
+  });
+  await gateway.change({ keys: keysNamed({ ann: { groups: [] } }) });
+  server.setScript({ release: true });
+  await expect.poll(() => server.noted('answer late')).not.toEqual([]);
+  expect(asked).toEqual([]);
+});
+
+test('tools that `apply --refresh` accepts can be called at once, though the running copy never announced them', async () => {
+  const server = await puppet();
+  const gateway = await served({ s: server.spec });
+  await whoami(gateway.mcp, 's');
+  server.setScript({ tools: [{ name: 'fresh', inputSchema: { type: 'object' } }] });
+  await gateway.change({}, '--refresh', 's');
+  expect((await post(gateway.mcp, callOf('s__fresh'))).error).toBeUndefined();
 });

@@ -135,3 +135,12 @@ test('a client that does not read its answers stalls nobody', async () => {
   expect((await post(mcp, callOf('shared__echo'))).result).toBeDefined();
   for (const response of unread) await response.body?.cancel();
 });
+
+test('a task that ended with its process does not keep the next one from stopping', async () => {
+  const { mcp } = await served({ s: { ...(await puppet()).spec, idleTimeout: '500ms' } });
+  const { result } = await post(mcp, { method: 'tools/call', params: { name: 's__job', task: {} } });
+  expect(result.task.status).toBe('input_required');
+  await post(mcp, callOf('s__crash'));
+  const { pid } = await whoami(mcp, 's');
+  await expect.poll(() => isAlive(pid)).toBe(false);
+});

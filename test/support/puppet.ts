@@ -75,7 +75,7 @@ export async function served(servers: Record<string, object>, more: Record<strin
   };
 }
 
-const ENVELOPE = {
+export const ENVELOPE = {
   'io.modelcontextprotocol/protocolVersion': '2026-07-28',
   'io.modelcontextprotocol/clientCapabilities': {},
 };

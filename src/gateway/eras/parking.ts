@@ -2,16 +2,16 @@
 // `input_required` with a handle. The client's retry takes the call up again.
 import { randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../protocol/definitions.js';
-import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import type { Members } from '../../protocol/json.js';
-import { failure, isFailure, type Reply, type Request } from '../../protocol/message.js';
+import { isFailure, type Reply, type Request } from '../../protocol/message.js';
 import { Meta } from '../../protocol/revisions.js';
 import type { Requester } from '../../upstream/requester.js';
 import { needsAffinity } from '../affinity.js';
 import type { Route } from '../relay.js';
 import { ANSWER_WITHIN_MS } from '../session.js';
-import { Questions, takeResponses } from './questions.js';
+import { lackOf, Questions, takeResponses } from './questions.js';
 import { openState, sealState } from './state.js';
+import { askForVisits, requireVisited } from './visits.js';
 
 /** A server that asks several things at once sends them within this time. */
 const GATHER_MS = 20;
@@ -25,6 +25,7 @@ export class Parking {
     const handle = openState(route);
     const responses = takeResponses(route.exchange.params);
     if (handle === undefined) {
+      if (responses) requireVisited(responses);
       route.exchange.meta?.delete(Meta.clientInfo);
       return new ParkableCall(this, route).start(work, responses);
     }
@@ -40,7 +41,7 @@ class ParkableCall implements Requester {
   readonly session = undefined;
   readonly capabilities: JsonObject;
   readonly logLevel: string | undefined;
-  cancelled = false;
+  cancelled: boolean;
   onCancel: (() => void) | undefined;
   readonly #parking: Parking;
   /** The client's request that is waiting now. */
@@ -57,6 +58,7 @@ class ParkableCall implements Requester {
   constructor(parking: Parking, route: Route) {
     this.#parking = parking;
     this.#route = route;
+    this.cancelled = route.exchange.cancelled;
     ({ callerId: this.callerId, capabilities: this.capabilities, logLevel: this.logLevel } = route.exchange);
   }
 
@@ -67,11 +69,10 @@ class ParkableCall implements Requester {
   start(work: (requester: Requester) => Promise<Reply>, responses: Members | undefined): Promise<Reply> {
     this.#early = responses;
     const waiting = this.#wait();
-    const outcome = work(this).then((reply) => this.#explain(reply));
+    const outcome = work(this).then((reply) => askForVisits(reply, this.capabilities) ?? this.#explain(reply));
     const deliver = (): void => {
       this.#outcome = outcome;
-      if (this.#route) clearTimeout(this.#timer);
-      this.#settle?.(outcome);
+      if (this.#route) this.#finish(outcome);
     };
     outcome.then(deliver, deliver);
     return waiting;
@@ -79,11 +80,11 @@ class ParkableCall implements Requester {
 
   resume(route: Route, responses: Members | undefined): Promise<Reply> {
     this.#unpark();
-    if (this.#outcome) return this.#outcome;
     this.#route = route;
     const waiting = this.#wait();
     if (responses) this.#questions?.answer(responses);
-    this.#parkSoon();
+    if (this.#outcome) this.#finish(this.#outcome);
+    else this.#parkSoon();
     return waiting;
   }
 
@@ -110,6 +111,13 @@ class ParkableCall implements Requester {
     return new Promise((resolve) => {
       this.#settle = resolve;
     });
+  }
+
+  /** A question that is still open now can reach the client no more, and its server is told so. */
+  #finish(outcome: Promise<Reply>): void {
+    clearTimeout(this.#timer);
+    this.#questions?.abandon();
+    this.#settle?.(outcome);
   }
 
   #parkSoon(): void {
@@ -149,9 +157,7 @@ class ParkableCall implements Requester {
 
   /** A call that failed after the server was refused a question most likely failed for that reason. */
   #explain(reply: Reply): Reply {
-    const requiredCapabilities = this.#questions?.missing;
-    if (!requiredCapabilities || !isFailure(reply)) return reply;
-    const message = `The server needs a capability that the client did not declare: ${Object.keys(requiredCapabilities)}.`;
-    return failure(new RpcError(ErrorCode.missingCapability, message, { requiredCapabilities }));
+    const missing = this.#questions?.missing;
+    return missing && isFailure(reply) ? lackOf(missing) : reply;
   }
 }

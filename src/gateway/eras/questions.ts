@@ -1,8 +1,9 @@
 import { missingCapability } from '../../protocol/capabilities.js';
 import type { JsonObject } from '../../protocol/definitions.js';
-import { invalidParams } from '../../protocol/errors.js';
-import { isObjectJson, type Json, type Members, membersOf, objectJson, stringOf } from '../../protocol/json.js';
-import type { Reply, Request } from '../../protocol/message.js';
+import { ErrorCode, RpcError } from '../../protocol/errors.js';
+import { type Json, type Members, membersOf, objectJson, stringOf } from '../../protocol/json.js';
+import { failure, type Reply, type Request } from '../../protocol/message.js';
+import { strictMembers } from '../client-message.js';
 import { noAnswer, unanswerable } from '../session.js';
 
 const ASKABLE = new Set(['sampling/createMessage', 'elicitation/create', 'roots/list']);
@@ -50,13 +51,17 @@ export class Questions {
   }
 }
 
+export function lackOf(requiredCapabilities: JsonObject): Reply {
+  const message = `The server needs a capability that the client did not declare: ${Object.keys(requiredCapabilities)}.`;
+  return failure(new RpcError(ErrorCode.missingCapability, message, { requiredCapabilities }));
+}
+
 /** Takes `inputResponses` out of a request. */
 export function takeResponses(params: Members): Members | undefined {
   const json = params.get('inputResponses');
   if (json === undefined) return undefined;
   params.delete('inputResponses');
-  const responses = isObjectJson(json) ? membersOf(json) : undefined;
-  if (!responses || ![...responses.values()].every(isObjectJson))
-    throw invalidParams('inputResponses must be an object of objects.');
+  const responses = strictMembers(json, 'inputResponses');
+  for (const response of responses.values()) strictMembers(response, 'Each of inputResponses');
   return responses;
 }

@@ -1,4 +1,5 @@
 // The SSE transport of 2024: a GET opens the stream, whose first event says where to post.
+import { finished } from 'node:stream';
 import { ErrorCode, RpcError } from '../../protocol/errors.js';
 import { needsAffinity } from '../affinity.js';
 import type { Gateway } from '../gateway.js';
@@ -46,7 +47,8 @@ export async function serveSse(visit: Visit, origin: Origin): Promise<void> {
   });
   const sessionId = peer.origin.sessionId as string;
   peers.set(sessionId, peer);
-  response.on('close', () => {
+  // Unlike a `close` listener, this also hears of a client that left while its key was being checked.
+  finished(response, () => {
     peers.delete(sessionId);
     peer.close();
   });

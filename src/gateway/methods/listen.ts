@@ -5,7 +5,7 @@ import { Meta } from '../../protocol/revisions.js';
 import { strictMembers } from '../client-message.js';
 import type { Method } from '../dispatch.js';
 import { endSubscriptions, type Listener } from '../listener.js';
-import { subscribeTo } from './resources.js';
+import { MAX_SUBSCRIPTIONS, subscribeTo } from './resources.js';
 
 const LISTS = ['tools', 'prompts', 'resources'];
 
@@ -17,6 +17,7 @@ export const listen: Method = async (gateway, exchange, scope) => {
   if (!Array.isArray(uris) || uris.some((uri) => typeof uri !== 'string')) {
     throw invalidParams('resourceSubscriptions must be a list of URIs.');
   }
+  if (uris.length > MAX_SUBSCRIPTIONS) throw invalidParams(`A stream can have ${MAX_SUBSCRIPTIONS} subscriptions.`);
 
   const tagged = (members: Members): Members => {
     setMeta(members, Meta.subscription, exchange.id);
@@ -57,7 +58,7 @@ export const listen: Method = async (gateway, exchange, scope) => {
     ];
     held = undefined;
     for (const json of early) send(json);
-    await ended;
+    if (gateway.state !== 'draining') await ended;
   } finally {
     gateway.dismiss(listener, false);
     endSubscriptions(listener);

@@ -20,7 +20,7 @@ import { type Located, type Scope, uriIn } from '../scope.js';
 
 /** How long a list waits for one server among several. */
 const LIST_PATIENCE_MS = 5000;
-const MAX_SUBSCRIPTIONS = 1000;
+export const MAX_SUBSCRIPTIONS = 1000;
 
 export const listTemplates: Method = (_gateway, _exchange, scope) => ({
   result: new Map([['resourceTemplates', scope.templates()]]),

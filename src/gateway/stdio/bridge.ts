@@ -18,6 +18,7 @@ import { LATEST_LEGACY_VERSION, Meta, MODERN_VERSION } from '../../protocol/revi
 import type { ChannelEvents, Outgoing } from '../../upstream/channel.js';
 import type { Endpoint } from '../../upstream/http/endpoint.js';
 import { StreamableChannel } from '../../upstream/http/streamable-channel.js';
+import { NOT_HERE } from '../affinity.js';
 import type { Wire } from '../peer.js';
 
 /** How long a request waits for a gateway that is restarting. */
@@ -123,11 +124,15 @@ export class Bridge {
     if (method === 'resources/unsubscribe') this.#settings.delete(`${params?.get('uri')}`);
     await this.#ready;
     const channel = this.#legacy;
-    return this.#ask(() => this.#legacy, request, signal).catch(async (error) => {
+    const renew = (): Promise<unknown> => (channel === this.#legacy ? this.#handshake() : this.#ready);
+    const reply = await this.#ask(() => this.#legacy, request, signal).catch(async (error) => {
       if (codeOf(error) !== 'SESSION_LOST') throw error;
-      await (channel === this.#legacy ? this.#handshake() : this.#ready);
+      await renew();
       return this.#ask(() => this.#legacy, request, signal);
     });
+    // The session's own copy of a server ended with the gateway. The client hears so once, and then gets a new one.
+    if (reply.error?.includes(`"reason":"${NOT_HERE}"`)) await renew();
+    return reply;
   }
 
   /** Opens a session with the client's own `initialize`, and sets in it what the client had set before. */
@@ -153,6 +158,7 @@ export class Bridge {
   /** Sends a request, again and again while the gateway takes no connection and so cannot have run it. */
   async #ask(channel: () => StreamableChannel, request: Outgoing, signal?: AbortSignal): Promise<Reply> {
     for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(RETRY_MS, undefined, { signal })) {
+      signal?.throwIfAborted();
       const id = ++this.#lastId;
       try {
         return await new Promise<Reply>((resolve, reject) => {

@@ -4,7 +4,7 @@ import { isRecord } from '../../base/records.js';
 import { declares } from '../../protocol/capabilities.js';
 import type { Tool } from '../../protocol/definitions.js';
 import { isObjectJson, type Members, membersOf, objectJson, stringOf, toMembers } from '../../protocol/json.js';
-import type { Reply } from '../../protocol/message.js';
+import { type Reply, responseJson } from '../../protocol/message.js';
 import { TASKS_EXTENSION } from '../../protocol/revisions.js';
 import type { Call, Requester } from '../../upstream/requester.js';
 import type { Route } from '../relay.js';
@@ -50,8 +50,8 @@ export async function withTasks(
   if (!created && !mustBeTask) return reply;
 
   const status = created ?? completedNow();
-  const task = register(route, status);
-  if (!created) task.done = { status, reply };
+  const done = created ? undefined : { status, reply, bytes: responseJson('0', reply).length };
+  const task = register(route, status, done);
   if (!clientTakesTask) return runToEnd(task, modernServer, requester);
   const exposed = statusFor(era, task, status);
   if (era === 'modern') return { result: exposed.set('resultType', '"task"') };
@@ -79,7 +79,7 @@ function completedNow(): Members {
   });
 }
 
-function register({ gateway, exchange, instance }: Route, status: Members): Task {
+function register({ gateway, exchange, instance }: Route, status: Members, done: Task['done']): Task {
   const ttl = Number(status.get('ttlMs') ?? status.get('ttl')) || MAX_LIFETIME_MS;
   const task: Task = {
     id: stringOf(status.get('taskId')) ?? '',
@@ -87,6 +87,7 @@ function register({ gateway, exchange, instance }: Route, status: Members): Task
     tool: exchange.subject,
     instance,
     session: exchange.session,
+    done,
     expiresAt: Date.now() + Math.min(Math.max(ttl, MIN_LIFETIME_MS), MAX_LIFETIME_MS),
   };
   gateway.tasks.add(task);

@@ -1,3 +1,4 @@
+import { MIB } from '../../base/units.js';
 import { type Members, stringOf } from '../../protocol/json.js';
 import type { Reply } from '../../protocol/message.js';
 import type { Instance } from '../../upstream/instance.js';
@@ -6,6 +7,7 @@ import type { Session } from '../session.js';
 import { exposedTaskId } from './ids.js';
 
 const MAX_TASKS = 50_000;
+const MAX_KEPT_BYTES = 256 * MIB;
 
 /** A task that a server made for a user. The server holds its state; this says whose it is and where it lives. */
 export interface Task {
@@ -19,20 +21,26 @@ export interface Task {
   /** Told of changes that a legacy server announces. */
   session?: Session;
   /** For a call that a modern server answered at once, where a legacy client had asked for a task. */
-  done?: { status: Members; reply: Reply };
+  done?: { status: Members; reply: Reply; bytes: number };
   /** For a modern client of a legacy server: the wait for the result, during which the server asks its questions. */
   waiting?: { reply: Promise<Reply>; questions: Questions };
 }
 
 export class Tasks {
   readonly #tasks = new Map<string, Task>();
+  /** Of the results that are kept here, not at a server. */
+  #keptBytes = 0;
 
   /** After a restart a server may use an id again, and the older task is then gone. */
   add(task: Task): void {
     const key = keyOf(task.instance, task.id);
-    const [oldest] = this.#tasks.keys();
     this.#drop(key);
-    if (oldest && this.#tasks.size >= MAX_TASKS) this.#drop(oldest);
+    this.#keptBytes += task.done?.bytes ?? 0;
+    for (const [oldest, { done }] of this.#tasks) {
+      const tooMany = this.#tasks.size >= MAX_TASKS;
+      if (!tooMany && this.#keptBytes <= MAX_KEPT_BYTES) break;
+      if (tooMany || done) this.#drop(oldest);
+    }
     this.#tasks.set(key, task);
     task.instance.holds.add(task);
   }
@@ -61,6 +69,7 @@ export class Tasks {
 
   #drop(key: string): void {
     const task = this.#tasks.get(key);
+    this.#keptBytes -= task?.done?.bytes ?? 0;
     task?.instance.holds.delete(task);
     task?.waiting?.questions.abandon();
     this.#tasks.delete(key);

@@ -1,10 +1,12 @@
 import { YusetuError } from '../../base/errors.js';
+import { Slots } from '../../base/slots.js';
 import type { Channel, ChannelEvents, Outgoing } from '../channel.js';
 import { Abort, type Endpoint, sameOrigin, send, statusError } from './endpoint.js';
 
 /** The transport of 2024: one event stream for all that the server says, which begins with the address to post to. */
 export function sseChannel(endpoint: Endpoint, events: ChannelEvents): Channel {
   const stream = new Abort();
+  const open = new Slots<Abort>();
   const address = new Promise<string>((resolve, reject) => {
     const onEvent = ({ event = 'message', data }: { event?: string; data: string }): void => {
       if (event === 'endpoint') resolve(data);
@@ -25,7 +27,10 @@ export function sseChannel(endpoint: Endpoint, events: ChannelEvents): Channel {
 
   const post = async ({ json }: Outgoing): Promise<void> => {
     const headers = { 'content-type': 'application/json' };
-    const answer = await send(endpoint, { method: 'POST', url: await address, headers, body: json }, new Abort());
+    const request = { method: 'POST', url: await address, headers, body: json } as const;
+    const abort = new Abort();
+    const slot = open.add(abort);
+    const answer = await send(endpoint, request, abort).finally(() => open.delete(slot));
     if (answer.status === 404) throw new YusetuError('SESSION_LOST', 'It has forgotten the session.');
     if (answer.status >= 300) throw statusError(answer);
   };
@@ -37,6 +42,8 @@ export function sseChannel(endpoint: Endpoint, events: ChannelEvents): Channel {
       return undefined;
     },
     initialized: (_version, notification) => post(notification),
-    close: async () => stream.abort(),
+    async close() {
+      for (const abort of [stream, ...open.values()]) abort.abort();
+    },
   };
 }

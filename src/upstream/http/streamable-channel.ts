@@ -10,9 +10,15 @@ const RESUME_MS = 1000;
 const MAX_LISTEN_BACKOFF_MS = 30_000;
 /** How long the handshake waits for the standalone stream, and a goodbye for its answer. */
 const PATIENCE_MS = 1000;
+/** So many streams may be open before those that have brought their answer are looked for. */
+const FEW_STREAMS = 32;
 
-/** Where an event stream has got to, for taking it up again. */
-interface Position {
+/** What a server sends for one message, or unasked. It can span several HTTP requests. */
+interface Stream {
+  /** The request that it answers. */
+  id: number | undefined;
+  abort: Abort;
+  /** Where it has got to, for taking it up again. */
   lastEventId?: string;
   retryMs: number;
 }
@@ -23,7 +29,8 @@ export class StreamableChannel implements Channel {
   readonly #endpoint: Endpoint;
   readonly #events: ChannelEvents;
   readonly #modern: boolean;
-  readonly #open = new Slots<Abort>();
+  readonly #open = new Slots<Stream>();
+  #sweepAt = FEW_STREAMS;
   /** The revision and the session, once they are known. */
   readonly #headers: Record<string, string> = {};
 
@@ -50,7 +57,7 @@ export class StreamableChannel implements Channel {
   }
 
   async close(): Promise<void> {
-    for (const abort of this.#open.values()) abort.abort();
+    for (const { abort } of this.#open.values()) abort.abort();
     if (!this.#headers['mcp-session-id']) return;
     const abort = new Abort();
     const goodbye = send(this.#endpoint, { method: 'DELETE', headers: this.#headers }, abort).catch(() => {});
@@ -60,8 +67,8 @@ export class StreamableChannel implements Channel {
 
   async #post(message: Outgoing, abort: Abort): Promise<void> {
     const { id } = message;
-    const position: Position = { retryMs: RESUME_MS };
-    const request = this.#reader('POST', id, position);
+    const stream: Stream = { id, abort, retryMs: RESUME_MS };
+    const request = this.#reader('POST', stream);
     request.body = message.json;
     request.headers['content-type'] = 'application/json';
     this.#mirror(message, request.headers);
@@ -70,14 +77,22 @@ export class StreamableChannel implements Channel {
         if (typeof session === 'string') this.#headers['mcp-session-id'] = session;
       };
     }
-    const slot = this.#open.add(abort);
+    const slot = this.#open.add(stream);
+    if (this.#open.size > this.#sweepAt) this.#sweep();
     try {
-      const answer = await send(this.#endpoint, request, abort).catch((error) => ifResumable(error, position));
+      const answer = await send(this.#endpoint, request, abort).catch((error) => ifResumable(error, stream));
       if (answer?.body !== undefined) this.#read(answer, id, answer.body);
-      if (id !== undefined && this.#events.awaits(id)) await this.#resume(id, position, abort);
+      if (id !== undefined && this.#events.awaits(id)) await this.#resume(id, stream);
     } finally {
       this.#open.delete(slot);
     }
+  }
+
+  /** A server need not end a stream after its answer, and each such stream holds a connection. */
+  #sweep(): void {
+    const answered = this.#open.values().filter(({ id }) => id !== undefined && !this.#events.awaits(id));
+    for (const { abort } of answered) abort.abort();
+    this.#sweepAt = FEW_STREAMS + 2 * (this.#open.size - answered.length);
   }
 
   #read(answer: HttpAnswer, id: number | undefined, body: string): void {
@@ -94,11 +109,11 @@ export class StreamableChannel implements Channel {
   }
 
   /** A legacy server may end a request's stream early, and give the rest to a GET. The request is not sent again. */
-  async #resume(id: number, position: Position, abort: Abort): Promise<void> {
-    while (position.lastEventId && !this.#modern && this.#events.awaits(id)) {
-      await sleep(position.retryMs);
-      const request = this.#reader('GET', id, position);
-      const answer = await send(this.#endpoint, request, abort);
+  async #resume(id: number, stream: Stream): Promise<void> {
+    while (stream.lastEventId && !this.#modern && this.#events.awaits(id)) {
+      await sleep(stream.retryMs);
+      const request = this.#reader('GET', stream);
+      const answer = await send(this.#endpoint, request, stream.abort);
       if (answer.body !== undefined) break;
     }
     throw new YusetuError('NO_ANSWER', 'It closed the stream without an answer.');
@@ -107,8 +122,8 @@ export class StreamableChannel implements Channel {
   /** Keeps the stream open on which a legacy server speaks unasked, if it offers one. */
   async #listen(opened: () => void): Promise<void> {
     const abort = new Abort();
-    const position: Position = { retryMs: RESUME_MS };
-    this.#open.add(abort);
+    const stream: Stream = { id: undefined, abort, retryMs: RESUME_MS };
+    this.#open.add(stream);
     let wasOpen = false;
     const onStart = (): void => {
       if (wasOpen) this.#events.interrupted(false);
@@ -116,29 +131,32 @@ export class StreamableChannel implements Channel {
       opened();
     };
     for (let failures = 0; !abort.aborted; ) {
-      const request = { ...this.#reader('GET', undefined, position), onStart };
+      const request = { ...this.#reader('GET', stream), onStart };
       const answer = await send(this.#endpoint, request, abort).catch(() => undefined);
       opened();
       if (wasOpen && answer && this.#isForgotten(answer)) return this.#events.interrupted(true);
-      if (answer?.body !== undefined && answer.status < 500) return;
-      failures = answer?.body === undefined && answer ? 0 : failures + 1;
-      await sleep(Math.min(position.retryMs * 2 ** failures, MAX_LISTEN_BACKOFF_MS), undefined, { ref: false });
+      const refused = answer?.body !== undefined && answer.status < 500;
+      if (refused && !wasOpen) return;
+      // It does offer one. It may not have noticed yet that the last one broke, or no longer have that event.
+      if (refused) stream.lastEventId = undefined;
+      failures = answer && answer.body === undefined ? 0 : failures + 1;
+      await sleep(Math.min(stream.retryMs * 2 ** failures, MAX_LISTEN_BACKOFF_MS), undefined, { ref: false });
     }
   }
 
-  #reader(method: HttpRequest['method'], id: number | undefined, position: Position): HttpRequest {
+  #reader(method: HttpRequest['method'], stream: Stream): HttpRequest {
     const accept = method === 'GET' ? 'text/event-stream' : 'application/json, text/event-stream';
     const headers: Record<string, string> = Object.assign({ accept }, this.#headers);
-    if (position.lastEventId) headers['last-event-id'] = position.lastEventId;
+    if (stream.lastEventId) headers['last-event-id'] = stream.lastEventId;
     return {
       method,
       headers,
       onEvent: ({ id: eventId, event = 'message', data }) => {
-        position.lastEventId = eventId ?? position.lastEventId;
-        if (data && event === 'message') this.#events.message(data, id);
+        stream.lastEventId = eventId ?? stream.lastEventId;
+        if (data && event === 'message') this.#events.message(data, stream.id);
       },
       onRetry: (milliseconds) => {
-        position.retryMs = Math.min(Math.max(milliseconds, 100), MAX_LISTEN_BACKOFF_MS);
+        stream.retryMs = Math.min(Math.max(milliseconds, 100), MAX_LISTEN_BACKOFF_MS);
       },
     };
   }
@@ -156,7 +174,7 @@ function isRpcError(body: string): boolean {
   return body.includes('"jsonrpc"') && /"error"\s*:\s*\{/.test(body);
 }
 
-function ifResumable(error: unknown, position: Position): undefined {
-  if (position.lastEventId && codeOf(error) === 'CONNECTION_LOST') return undefined;
+function ifResumable(error: unknown, stream: Stream): undefined {
+  if (stream.lastEventId && codeOf(error) === 'CONNECTION_LOST') return undefined;
   throw error;
 }

@@ -1,0 +1,32 @@
+// A legacy server can fail a call with the pages that the user must visit before it is tried again. The modern era
+// forbids that error, and asks for the visits in `input_required`.
+import { isRecord } from '../../base/records.js';
+import { declares } from '../../protocol/capabilities.js';
+import type { JsonObject } from '../../protocol/definitions.js';
+import { ErrorCode, RpcError } from '../../protocol/errors.js';
+import { type Members, membersOf, stringOf } from '../../protocol/json.js';
+import { describeError, type Reply, success } from '../../protocol/message.js';
+import { lackOf } from './questions.js';
+
+const KEY_PREFIX = 'yusetu-visit-';
+
+/** Nothing for any other reply. */
+export function askForVisits({ error }: Reply, capabilities: JsonObject): Reply | undefined {
+  if (!error || describeError(error).code !== ErrorCode.legacyUrlRequired) return undefined;
+  if (!declares(capabilities, 'elicitation', 'url')) return lackOf({ elicitation: { url: {} } });
+  const listed: unknown = JSON.parse(error).data?.elicitations;
+  const requests = (Array.isArray(listed) ? listed : [])
+    .filter(isRecord)
+    .map(({ elicitationId, ...params }, index) => [KEY_PREFIX + index, { method: 'elicitation/create', params }]);
+  if (requests.length === 0) return undefined;
+  return success({ resultType: 'input_required', inputRequests: Object.fromEntries(requests) });
+}
+
+/** Where the user would not go, the server would only ask again. */
+export function requireVisited(responses: Members): void {
+  for (const [key, response] of responses) {
+    if (key.startsWith(KEY_PREFIX) && stringOf(membersOf(response).get('action')) !== 'accept') {
+      throw new RpcError(ErrorCode.cancelled, 'The server needs a page to be visited first, and the user declined.');
+    }
+  }
+}
