@@ -31,6 +31,7 @@ import { filesStamp } from './watch.js';
 const TICK_MS = 250;
 const TICKS_A_HEARTBEAT = 60;
 const DRAIN_MS = 25_000;
+const RESOURCES_CHANGED = 'notifications/resources/list_changed';
 
 export interface GatewayEvents {
   /** A call or refusal, as it goes to the audit. */
@@ -154,6 +155,14 @@ export class Gateway {
     if (ownsServers && listener.origin.sessionId) this.pool.release(`session:${listener.origin.sessionId}`);
   }
 
+  /** Tells those who use this copy of a server to list its resources again. */
+  announceResources({ config, tenant }: Instance): void {
+    for (const listener of this.#listeners) {
+      const part = listener.scope?.view.servers.get(config.name);
+      if (part?.whole && tenantOf(part.server, listener.origin).id === tenant.id) listener.notify(RESOURCES_CHANGED);
+    }
+  }
+
   /** Reads the files again if they changed, or with `force` in any case. If the lock is unreadable, the old one serves. */
   reload(force = false): Promise<void> {
     this.#reloading = this.#reloading.then(async () => {
@@ -214,6 +223,7 @@ export class Gateway {
   }
 
   #closeRevoked(): void {
+    this.parking.cancelWhere((caller) => !this.authenticator.current(caller));
     for (const exchange of this.inFlight) if (!this.authenticator.current(exchange.origin.caller)) exchange.cancel();
     for (const listener of this.#listeners) {
       const caller = this.authenticator.current(listener.origin.caller);
@@ -244,10 +254,6 @@ export class Gateway {
 
   #serverNotified(instance: Instance, method: string, params: Members): void {
     if (method === 'notifications/tasks/status') this.tasks.announce(instance, params);
-    if (method !== 'notifications/resources/list_changed') return;
-    for (const listener of this.#listeners) {
-      const part = listener.scope?.view.servers.get(instance.config.name);
-      if (part?.whole && tenantOf(part.server, listener.origin).id === instance.tenant.id) listener.notify(method);
-    }
+    if (method === RESOURCES_CHANGED) this.announceResources(instance);
   }
 }

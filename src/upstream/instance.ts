@@ -1,11 +1,12 @@
 import { codeOf, explain } from '../base/errors.js';
 import { parseDuration } from '../base/units.js';
-import { compareTools, type Drift, sameDefinition } from '../catalog/drift.js';
+import type { Drift } from '../catalog/drift.js';
 import { ErrorCode, RpcError } from '../protocol/errors.js';
 import { type Members, stringOf } from '../protocol/json.js';
 import type { Reply } from '../protocol/message.js';
 import { Backoff } from './backoff.js';
 import { callFailure, driftRefusal } from './failures.js';
+import { LiveTools } from './live-tools.js';
 import type { Tenant } from './reach.js';
 import type { Call, ClientSession } from './requester.js';
 import { callTimeout, type LiveLists, Run } from './run.js';
@@ -35,8 +36,6 @@ export class Instance {
   config: ServerConfig;
   /** Why it last failed, until it runs again. */
   problem: Error | undefined;
-  live: LiveLists | undefined;
-  drift: Drift[] = [];
   /** Calls in flight, with those that wait for the start. */
   calls = 0;
   /** Tasks that its process must stay up for. */
@@ -45,11 +44,11 @@ export class Instance {
   readonly #host: InstanceHost;
   readonly #backoff = new Backoff();
   readonly #subscriptions = new Subscriptions();
+  readonly #tools = new LiveTools();
   readonly #closing = new AbortController();
   readonly #retiring = new Map<Run, Promise<void>>();
   #run: Run | undefined;
   #starting: Promise<Run> | undefined;
-  #refused = new Map<string, Drift>();
   #lastListed = 0;
   #timeout: number;
   #comeBackAt = 0;
@@ -66,6 +65,14 @@ export class Instance {
 
   get state(): InstanceState {
     return this.#run ? 'running' : this.#starting ? 'starting' : this.problem ? 'failed' : 'stopped';
+  }
+
+  get live(): LiveLists | undefined {
+    return this.#tools.lists;
+  }
+
+  get drift(): Drift[] {
+    return this.#tools.drift;
   }
 
   get busy(): boolean {
@@ -86,7 +93,7 @@ export class Instance {
         run.calls++;
         try {
           if (run.doubt) await run.doubt.catch(() => run.verify());
-          const drift = tool === undefined ? undefined : this.#refused.get(tool);
+          const drift = tool === undefined ? undefined : this.#tools.refused.get(tool);
           if (drift) throw driftRefusal(this.config.name, drift);
           if (call.requester) run.usedBy(call.requester);
           const reply = await run.connection.request(call);
@@ -133,15 +140,16 @@ export class Instance {
 
   /** Takes on a new lock. The server restarts only if what it runs changed, and calls in flight finish first. */
   reconfigure(config: ServerConfig): void {
-    const mustRestart = config.identity !== this.config.identity || this.#predates(config);
+    const mustRestart =
+      config.identity !== this.config.identity || this.#tools.predate(this.config.locked, config.locked);
     this.config = config;
     this.#timeout = callTimeout(config.locked);
     this.#backoff.reset();
     if (mustRestart) {
-      this.live = undefined;
+      this.#tools.lists = undefined;
       this.stop();
     }
-    this.#compare();
+    if (this.#tools.compare(config.locked)) this.#host.changed(this, 'drift');
   }
 
   /** Does what is due: stopping when idle, checking the tools, or coming back for its subscribers. */
@@ -248,12 +256,6 @@ export class Instance {
     return true;
   }
 
-  /** A lock with other tools was made from a fresh start. A copy that does not have them is running what came before. */
-  #predates({ locked: { tools } }: ServerConfig): boolean {
-    if (!this.live) return false;
-    return !sameDefinition(tools, this.config.locked.tools) && !sameDefinition(tools, this.live.tools);
-  }
-
   #fail(error: Error, run?: Run): void {
     this.problem = error;
     this.#backoff.failed();
@@ -279,20 +281,8 @@ export class Instance {
   #take(lists: LiveLists): void {
     this.#lastListed = Date.now();
     const { locked } = this.config;
-    const before = this.live ?? { tools: locked.tools, prompts: lists.prompts && locked.prompts };
-    const differs = !sameDefinition(before.tools, lists.tools) || !sameDefinition(before.prompts, lists.prompts);
-    // While nothing differs, the lock's own copy serves, and the memory of a second one is saved.
-    this.live = differs ? lists : before;
-    this.#compare();
+    const differs = this.#tools.take(lists, locked);
+    if (this.#tools.compare(locked)) this.#host.changed(this, 'drift');
     if (differs && locked.spec.drift === 'follow') this.#host.changed(this, 'lists');
-  }
-
-  #compare(): void {
-    const { tools, spec } = this.config.locked;
-    const drift = this.live ? compareTools(tools, this.live.tools, spec.drift) : [];
-    if (sameDefinition(drift, this.drift)) return;
-    this.drift = drift;
-    this.#refused = new Map(drift.filter(({ refused }) => refused).map((each) => [each.tool, each]));
-    this.#host.changed(this, 'drift');
   }
 }

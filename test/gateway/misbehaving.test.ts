@@ -81,6 +81,12 @@ describe('a hosted server', () => {
     expect((await whoami()).session).toBe(session);
   });
 
+  test.each([400, 404])("that gives a tool's error the status %i is not called twice", async (status) => {
+    const before = server.noted('call fail').length;
+    const { error } = await post(mcp, callOf('far__fail', { status, message: 'The browser session expired.' }));
+    expect([error.code, server.noted('call fail').length]).toEqual([4242, before + 1]);
+  });
+
   test('that leaves its streams open after the answer does not pile up connections', async () => {
     for (let call = 0; call < 80; call++) await post(mcp, callOf('far__echo', { keepStream: true }));
     await expect.poll(() => server.noted('stream closed').length).toBeGreaterThan(40);
@@ -98,4 +104,17 @@ describe('a hosted server', () => {
     const { result } = await post(mcp, callOf('far__echo'), { key: 'key-bob', signal: AbortSignal.timeout(15_000) });
     expect(result).toBeDefined();
   });
+});
+
+test('a server that starts too slowly for a list of resources is announced once it is up', async () => {
+  const [slow, quick] = [await puppet(), await puppet()];
+  const { mcp } = await served({ slow: slow.spec, quick: quick.spec });
+  slow.setScript({ startMs: 5500 });
+  const client = await legacyClient(mcp, 'key-ann');
+  const heard: string[] = [];
+  client.fallbackNotificationHandler = async ({ method }) => void heard.push(method);
+  const uris = async () => (await client.listResources()).resources.map(({ uri }) => uri);
+  expect(await uris()).not.toContain('yusetu://slow/note://one');
+  await expect.poll(() => heard).toContain('notifications/resources/list_changed');
+  expect(await uris()).toContain('yusetu://slow/note://one');
 });

@@ -11,6 +11,7 @@ import {
   keysNamed,
   openSession,
   post,
+  postModern,
   puppet,
   served,
   textOf,
@@ -221,4 +222,14 @@ test('tools that `apply --refresh` accepts can be called at once, though the run
   server.setScript({ tools: [{ name: 'fresh', inputSchema: { type: 'object' } }] });
   await gateway.change({}, '--refresh', 's');
   expect((await post(gateway.mcp, callOf('s__fresh'))).error).toBeUndefined();
+});
+
+test("a revoked key's call ends though it is waiting for a retry", async () => {
+  const server = await puppet();
+  const gateway = await served({ s: server.spec });
+  const params = { name: 's__ask', arguments: { method: 'roots/list' } };
+  const { result } = await postModern(gateway.mcp, 'tools/call', params, { capabilities: { roots: {} } });
+  expect(result.resultType).toBe('input_required');
+  await gateway.change({ keys: keysNamed({ bob: {} }) });
+  await expect.poll(() => server.noted('notifications/cancelled')).toHaveLength(1);
 });

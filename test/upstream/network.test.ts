@@ -12,7 +12,9 @@ import { tempDir, testProject } from '../support/project.js';
 import { callOf, keysNamed, post, puppet } from '../support/puppet.js';
 
 const PROXY_VARIABLES = ['http_proxy', 'https_proxy', 'no_proxy'].flatMap((name) => [name, name.toUpperCase()]);
-const UNSET = Object.fromEntries([...PROXY_VARIABLES, 'SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS'].map((name) => [name, undefined]));
+const UNSET = Object.fromEntries(
+  [...PROXY_VARIABLES, 'SSL_CERT_FILE', 'NODE_EXTRA_CA_CERTS'].map((name) => [name, undefined]),
+);
 
 describeWith({ openssl: findProgram('openssl') }, 'a hosted server behind a proxy or a private CA', () => {
   const dir = tempDir();

@@ -1,6 +1,7 @@
 // A modern client and a legacy server. When the server asks something, its call stays open here, and the client gets
 // `input_required` with a handle. The client's retry takes the call up again.
 import { randomUUID } from 'node:crypto';
+import type { Caller } from '../../auth/caller.js';
 import type { JsonObject } from '../../protocol/definitions.js';
 import type { Members } from '../../protocol/json.js';
 import { isFailure, type Reply, type Request } from '../../protocol/message.js';
@@ -33,10 +34,15 @@ export class Parking {
     if (!call) throw needsAffinity('The call that waited for this input');
     return call.resume(route, responses);
   }
+
+  cancelWhere(isGone: (caller: Caller) => boolean): void {
+    for (const call of this.calls.values()) if (isGone(call.caller)) call.cancel();
+  }
 }
 
 /** A call to a legacy server that can outlive the request which began it. */
 class ParkableCall implements Requester {
+  readonly caller: Caller;
   readonly callerId: string;
   readonly session = undefined;
   readonly capabilities: JsonObject;
@@ -58,6 +64,7 @@ class ParkableCall implements Requester {
   constructor(parking: Parking, route: Route) {
     this.#parking = parking;
     this.#route = route;
+    this.caller = route.exchange.origin.caller;
     this.cancelled = route.exchange.cancelled;
     ({ callerId: this.callerId, capabilities: this.capabilities, logLevel: this.logLevel } = route.exchange);
   }
@@ -105,9 +112,16 @@ class ParkableCall implements Requester {
     return answer;
   }
 
+  cancel(): void {
+    this.#unpark();
+    this.cancelled = true;
+    this.onCancel?.();
+    this.#questions?.abandon();
+  }
+
   #wait(): Promise<Reply> {
     const exchange = this.#route?.exchange;
-    if (exchange) exchange.onCancel = () => this.#cancel();
+    if (exchange) exchange.onCancel = () => this.cancel();
     return new Promise((resolve) => {
       this.#settle = resolve;
     });
@@ -129,10 +143,10 @@ class ParkableCall implements Requester {
     const route = this.#route;
     if (!route || !this.#questions?.size) return;
     const [oldest] = this.#parking.calls.values();
-    if (oldest && this.#parking.calls.size >= MAX_PARKED) oldest.#cancel();
+    if (oldest && this.#parking.calls.size >= MAX_PARKED) oldest.cancel();
     this.#handle = randomUUID();
     this.#parking.calls.set(this.#handle, this);
-    this.#timer = setTimeout(() => this.#cancel(), ANSWER_WITHIN_MS).unref();
+    this.#timer = setTimeout(() => this.cancel(), ANSWER_WITHIN_MS).unref();
     const result: Members = new Map([
       ['resultType', '"input_required"'],
       ['inputRequests', this.#questions.json()],
@@ -146,13 +160,6 @@ class ParkableCall implements Requester {
   #unpark(): void {
     clearTimeout(this.#timer);
     this.#parking.calls.delete(this.#handle);
-  }
-
-  #cancel(): void {
-    this.#unpark();
-    this.cancelled = true;
-    this.onCancel?.();
-    this.#questions?.abandon();
   }
 
   /** A call that failed after the server was refused a question most likely failed for that reason. */

@@ -26,20 +26,10 @@ export const listTemplates: Method = (_gateway, _exchange, scope) => ({
   result: new Map([['resourceTemplates', scope.templates()]]),
 });
 
-/** A server that is down or slow is left out, so that it does not take the others' resources with it. */
 export const listResources: Method = async (gateway, exchange, scope) => {
-  const lists = scope.resourceServers().map((part) => {
-    const list = resourcesOf(gateway, exchange, part);
-    if (scope.view.servers.size === 1) return list;
-    const tooSlow = sleep(LIST_PATIENCE_MS, undefined, { ref: false }).then(() =>
-      Promise.reject(new Error('It is slow.')),
-    );
-    return Promise.race([list, tooSlow]).catch((error) => {
-      log.warn(`The resources of ${part.server.name} are left out of a list. ${explain(error)}`);
-      return [];
-    });
-  });
-  return { result: new Map([['resources', stringifyExact((await Promise.all(lists)).flat())]]) };
+  const list = scope.view.servers.size === 1 ? resourcesOf : resourcesOrNone;
+  const lists = await Promise.all(scope.resourceServers().map((part) => list(gateway, exchange, part)));
+  return { result: new Map([['resources', stringifyExact(lists.flat())]]) };
 };
 
 export const readResource: Method = async (gateway, exchange, scope) => {
@@ -97,6 +87,24 @@ function locate({ era }: Exchange, scope: Scope, uri: string): [Located, ...Loca
   if (first) return [first, ...others];
   const code = era === 'modern' ? ErrorCode.invalidParams : ErrorCode.legacyResourceNotFound;
   throw new RpcError(code, 'Resource not found', { uri: uri.slice(0, 2000) });
+}
+
+/** A server that is down or slow is left out, so that it does not take the others' resources with it. */
+async function resourcesOrNone(gateway: Gateway, exchange: Exchange, part: ServerView): Promise<JsonObject[]> {
+  let problem = 'It is slow.';
+  try {
+    const instance = instanceFor(gateway, part, exchange);
+    const wasUp = instance.state === 'running';
+    const list = resourcesOf(gateway, exchange, part);
+    const inTime = await Promise.race([list, sleep(LIST_PATIENCE_MS, undefined, { ref: false })]);
+    if (inTime) return inTime;
+    // A client keeps a list until it hears of a change. Where only the start was slow, the next one will be whole.
+    if (!wasUp) list.then(() => gateway.announceResources(instance)).catch(() => {});
+  } catch (error) {
+    problem = explain(error);
+  }
+  log.warn(`The resources of ${part.server.name} are left out of a list. ${problem}`);
+  return [];
 }
 
 async function resourcesOf(gateway: Gateway, exchange: Exchange, part: ServerView): Promise<JsonObject[]> {

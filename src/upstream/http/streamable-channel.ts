@@ -97,7 +97,11 @@ export class StreamableChannel implements Channel {
 
   #read(answer: HttpAnswer, id: number | undefined, body: string): void {
     const { status } = answer;
-    if (this.#isForgotten(answer)) throw new YusetuError('SESSION_LOST', 'It has forgotten the session.');
+    if (this.#isForgotten(answer)) {
+      if (!isFromHandler(body)) throw new YusetuError('SESSION_LOST', 'It has forgotten the session.');
+      // The request may have run, so this is its answer, and only later ones get a new session.
+      if (/session/i.test(body)) this.#events.interrupted(true);
+    }
     if (status >= 300 && (status === 401 || !isRpcError(body))) throw statusError(answer);
     if (body && id !== undefined) this.#events.message(body, id);
   }
@@ -172,6 +176,11 @@ export class StreamableChannel implements Channel {
 
 function isRpcError(body: string): boolean {
   return body.includes('"jsonrpc"') && /"error"\s*:\s*\{/.test(body);
+}
+
+/** Some servers give the errors of their tools an HTTP status. A transport's own refusal has no id, or one of three codes. */
+function isFromHandler(body: string): boolean {
+  return isRpcError(body) && /"id"\s*:\s*\d/.test(body) && !/"code"\s*:\s*-(32000|32001|32600)\b/.test(body);
 }
 
 function ifResumable(error: unknown, stream: Stream): undefined {
