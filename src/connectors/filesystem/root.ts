@@ -1,7 +1,8 @@
 import { constants, type Stats } from 'node:fs';
 import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { codeOf, YusetuError } from '../../base/errors.js';
+import { isWithin } from '../../base/paths.js';
 import { PrivateFiles, withoutLinks, withoutLinksAbove } from './private.js';
 
 /** A folder inside the root, held open. */
@@ -90,14 +91,14 @@ export function checkIsFile(found: Stats): void {
 }
 
 function checkReachable(root: Root, path: string): void {
-  const inside = relative(root.path, path);
-  if (inside.split(sep)[0] === '..' || isAbsolute(inside)) {
+  if (!isWithin(root.path, path)) {
     throw new YusetuError('OUTSIDE_ROOT', 'It is outside the root.', {
       hint: 'Paths start from the root, which is ".".',
     });
   }
   // On Windows, NAME:STREAM is another way to write NAME.
-  if (root.hidden.hasPath(path) || (process.platform === 'win32' && inside.includes(':'))) throw privateError();
+  if (root.hidden.hasPath(path) || (process.platform === 'win32' && relative(root.path, path).includes(':')))
+    throw privateError();
 }
 
 function privateError(): YusetuError {

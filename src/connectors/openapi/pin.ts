@@ -2,6 +2,7 @@ import { realpath } from 'node:fs/promises';
 import { dirname, isAbsolute, relative, resolve as resolvePath, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { YusetuError } from '../../base/errors.js';
+import { isWithin } from '../../base/paths.js';
 import type { Project } from '../../base/project.js';
 import { redact } from '../../base/redact.js';
 import { pinFileDigest } from '../../lock/pins.js';
@@ -61,7 +62,7 @@ async function checkNearby(wanted: URL, document: URL, project: Project): Promis
       [project.root, dirname(fileURLToPath(document))].map((folder) => realpath(folder)),
     );
     const path = await realpath(wanted).catch(() => fileURLToPath(wanted));
-    if (folders.some((folder) => path.startsWith(folder + sep))) return;
+    if (folders.some((folder) => isWithin(folder, path))) return;
   }
   throw new YusetuError('BAD_OPENAPI', `${nameOf(document)} refers to ${nameOf(wanted)}.`, {
     hint: "A $ref may lead only to the document's own host, or to JSON and YAML files in its folder or the project.",
