@@ -61,20 +61,14 @@ function parseJson(text: string, origin: string): unknown {
 /** Looks at the text, because parsing a file of nothing but brackets takes fifty times its size in memory. */
 function refuseDeepNesting(json: string): void {
   let depth = 0;
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === '"') at = closingQuote(json, at);
-    else if (character === ']' || character === '}') depth--;
-    else if ((character === '[' || character === '{') && ++depth > MAX_LOCK_DEPTH) {
+  const bracketOrString = /[[\]{}]|"[^"\\]*(?:\\.[^"\\]*)*"?/g;
+  while (bracketOrString.test(json)) {
+    const character = json[bracketOrString.lastIndex - 1];
+    if (character === ']' || character === '}') depth--;
+    if ((character === '[' || character === '{') && ++depth > MAX_LOCK_DEPTH) {
       throw new RangeError(`it is nested more than ${MAX_LOCK_DEPTH} levels deep`);
     }
   }
-}
-
-function closingQuote(json: string, opening: number): number {
-  let at = opening + 1;
-  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1;
-  return at;
 }
 
 function damaged(origin: string, problem: string): YusetuError {
