@@ -146,14 +146,16 @@ export class Rpc {
     let reply: Reply;
     if (request.method === 'ping') reply = success();
     else if (!recipient) reply = unattributed(request, candidates.length);
-    else if (this.#questions.has(request.id) || this.#questions.size >= MAX_QUESTIONS) reply = overasked();
+    else if (this.#questions.size >= MAX_QUESTIONS) reply = overasked();
     else {
+      // An id can have one answer, so a server that uses it again has given up the earlier request.
+      this.#questions.get(request.id)?.abort();
       this.#questions.set(request.id, withdrawn);
       for (const pending of candidates) pending.questions++;
       reply = await recipient.ask(request, withdrawn.signal);
       for (const pending of candidates) pending.questions--;
       for (const pending of candidates) pending.timer?.refresh();
-      this.#questions.delete(request.id);
+      if (this.#questions.get(request.id) === withdrawn) this.#questions.delete(request.id);
     }
     if (!withdrawn.signal.aborted && !this.#closed) this.channel.send({ json: responseJson(request.id, reply) });
   }
@@ -218,7 +220,7 @@ function numberOf(id: Json | undefined): number {
 }
 
 function overasked(): Reply {
-  const message = `A server can have ${MAX_QUESTIONS} requests open, each with an id of its own.`;
+  const message = `A server can have ${MAX_QUESTIONS} requests open at once.`;
   return failure(new RpcError(ErrorCode.invalidRequest, message));
 }
 
