@@ -20,7 +20,8 @@ export async function startPodman(images: string[]) {
       '[storage.options.overlay]\nskip_mount_home = "true"\n',
   );
   const socket = join(dir, 'podman.sock');
-  const service = start('podman', ['system', 'service', '--time=0', `unix://${socket}`], { env });
+  // Podman leaves a file named oom in its working folder when a container runs out of memory.
+  const service = start('podman', ['system', 'service', '--time=0', `unix://${socket}`], { env, cwd: dir });
   await vi.waitUntil(() => existsSync(socket), 30_000);
   for (const image of images) {
     const loaded = await start('sh', ['-c', 'docker save "$0" | podman load', image], { env }).done;
