@@ -1,4 +1,4 @@
-import type { Access } from '../catalog/view.js';
+import { type Access, LOCAL_USER } from '../catalog/view.js';
 import type { Key, Mode } from '../lock/schema.js';
 
 /** Who is calling, and what the lock in force gives them. */
@@ -43,6 +43,6 @@ export function callerOfKey(name: string, key: Key): Caller {
 }
 
 /** The person at this machine: `auth: none`, `serve --stdio` and commands that run servers themselves. */
-export function localCaller(groups: readonly string[] = ['all'], user = 'local'): Caller {
-  return { id: 'local', credential: LOCAL, user, groups, admin: true };
+export function localCaller(groups: readonly string[] = ['all'], user = LOCAL_USER): Caller {
+  return { id: LOCAL_USER, credential: LOCAL, user, groups, admin: true };
 }

@@ -7,6 +7,9 @@ export const MODES: Mode[] = ['auto', 'direct', 'meta'];
 /** `auto` lists tools directly up to this many. */
 export const MAX_DIRECT_TOOLS = 40;
 
+/** Whoever runs commands at this machine. No key's name can look like this. */
+export const LOCAL_USER = '@local';
+
 /** All that decides what someone may use. */
 export interface Access {
   user: string;

@@ -1,9 +1,9 @@
 import { Args } from '@oclif/core';
 import { explain } from '../base/errors.js';
 import { findProject } from '../base/project.js';
+import { LOCAL_USER } from '../catalog/view.js';
 import { YusetuCommand } from '../cli/command.js';
 import { findLoginTarget, userFlag } from '../cli/login-target.js';
-import { LOCAL_USER } from '../oauth/login.js';
 import { listLogins, readLogin, removeLogin } from '../oauth/stored-logins.js';
 import { revokeLogin } from '../oauth/tokens.js';
 

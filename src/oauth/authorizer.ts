@@ -2,9 +2,10 @@ import { explain, YusetuError } from '../base/errors.js';
 import { log } from '../base/log.js';
 import type { Project } from '../base/project.js';
 import { forgetSecret, rememberSecret } from '../base/redact.js';
+import { LOCAL_USER } from '../catalog/view.js';
 import type { OAuthOptions } from '../lock/schema/oauth.js';
 import type { Challenge } from './authority.js';
-import { holderOf, LOCAL_USER, type Login, type LoginTarget } from './login.js';
+import { holderOf, type Login, type LoginTarget } from './login.js';
 import { readChallenge, readLogin, writeChallenge } from './stored-logins.js';
 
 export interface AuthorizerOptions {

@@ -1,12 +1,10 @@
 import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@modelcontextprotocol/client';
 import { YusetuError } from '../base/errors.js';
 import type { Project } from '../base/project.js';
+import { LOCAL_USER } from '../catalog/view.js';
 import type { OAuthOptions } from '../lock/schema/oauth.js';
 import type { Lock, ServerSpec } from '../lock/schema.js';
 import type { Resolve } from '../secrets/resolve.js';
-
-/** Whoever runs commands at this machine. Their login is the one that discovers a `per: user` server. */
-export const LOCAL_USER = 'local';
 
 /** Which login is meant: that of one user, or with no user the server's shared one. */
 export interface LoginId {

@@ -1,9 +1,10 @@
 import { log } from '../base/log.js';
 import type { Project } from '../base/project.js';
 import { own } from '../base/records.js';
+import { LOCAL_USER } from '../catalog/view.js';
 import type { Lock } from '../lock/schema.js';
 import { sharedRecords } from '../store/shared-records.js';
-import { LOCAL_USER, type LoginId, oauthOptionsOf } from './login.js';
+import { type LoginId, oauthOptionsOf } from './login.js';
 import { listLogins, recordName, removeLogin } from './stored-logins.js';
 
 /** How long a login waits for its server or user to be applied. */

@@ -77,7 +77,7 @@ test('each user has a login of their own, which goes when they or the server do'
 
   await project.ok(['keys', 'revoke', 'bob']);
   await project.ok(['keys', 'revoke', 'phone']);
-  expect((await loginsOf(project)).map(({ user }: any) => user)).toEqual(['ann', 'local']);
+  expect((await loginsOf(project)).map(({ user }: any) => user)).toEqual(['@local', 'ann']);
 
   // As on a host that pulls a new lock.
   project.write('yusetu.lock', JSON.stringify({ ...JSON.parse(project.read('yusetu.lock')), servers: {} }));

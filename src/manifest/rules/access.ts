@@ -2,8 +2,8 @@ import { bech32 } from '@scure/base';
 import type { FieldPath } from '../../base/fields.js';
 import { didYouMean, type Problem } from '../../base/yaml/problems.js';
 import { parseAccessPattern } from '../../catalog/patterns.js';
+import { LOCAL_USER } from '../../catalog/view.js';
 import type { Group, Key } from '../../lock/schema.js';
-import { LOCAL_USER } from '../../oauth/login.js';
 
 export function* groupProblems(name: string, group: Group): Generator<Problem> {
   if (name === 'all')
@@ -24,13 +24,9 @@ export function* groupProblems(name: string, group: Group): Generator<Problem> {
 export function* keyProblems(keys: [string, Key][], groupNames: Set<string>): Generator<Problem> {
   const holders = new Map<string, string>();
   for (const [name, key] of keys) {
-    if (name === LOCAL_USER || key.owner === LOCAL_USER) {
+    if (key.owner === LOCAL_USER) {
       const cause = `"${LOCAL_USER}" is reserved for whoever runs Yūsetu on its own machine.`;
-      yield {
-        path: name === LOCAL_USER ? [name] : [name, 'owner'],
-        cause,
-        fix: 'Choose another name, such as laptop.',
-      };
+      yield { path: [name, 'owner'], cause, fix: 'Choose another owner.' };
     }
     yield* unknownGroups([name, 'groups'], key.groups, groupNames);
     for (const [path, version] of [[[name], key] as const, [[name, 'previous'], key.previous] as const]) {
