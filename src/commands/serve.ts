@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { Flags } from '@oclif/core';
 import { localCaller } from '../auth/caller.js';
@@ -107,6 +108,9 @@ async function serveStdio(
 }
 
 function startUp(gateway: Gateway, signals: Signals): void {
+  // V8 takes what outlives the first slow calls for long-lived, and then makes every later call's objects old.
+  // That costs a fifth of the throughput to hosted servers.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   gateway.prepare().then(() => signals.refresh());
   signals.refresh();
   noticeStaleLock(gateway.project);

@@ -5,6 +5,12 @@ import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 
 const [port, target, ...args] = process.argv.slice(2);
+/** What the protocol requires of every request. */
+const HEADERS = {
+  'content-type': 'application/json',
+  accept: 'application/json, text/event-stream',
+  'mcp-protocol-version': '2025-11-25',
+};
 const waiting = new Map();
 let lastId = 0;
 
@@ -23,7 +29,7 @@ async function overHttp() {
   return (body) => {
     const chunks = [];
     pool.dispatch(
-      { path, method: 'POST', headers: { 'content-type': 'application/json' }, body },
+      { path, method: 'POST', headers: HEADERS, body },
       {
         onRequestStart() {},
         onResponseData: (_controller, chunk) => chunks.push(chunk),
@@ -42,7 +48,7 @@ function overStdio() {
 
 const send = target.startsWith('http') ? await overHttp() : overStdio();
 
-createServer((request, response) => {
+createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', () => {

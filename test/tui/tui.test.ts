@@ -51,9 +51,9 @@ describeWith({ tmux }, 'yusetu tui', () => {
     await client.callTool({ name: 'box__echo', arguments: { ref: 'a' } });
     await shows(/serving on http.*box +running/s);
     press('3');
-    await shows(/› ● [\d:]+ +local +ok +[\d.]+ m?s +box\/echo/);
+    await shows(/› ● [\d:]+ +@local +ok +[\d.]+ m?s +box\/echo/);
     await client.callTool({ name: 'box__fail' });
-    await shows(/› ✕ [\d:]+ +local +tool-error/);
+    await shows(/› ✕ [\d:]+ +@local +tool-error/);
   });
 
   test('it refuses what takes an apply or a change of pattern, ignores pasted text, and leaves the files alone', async () => {
