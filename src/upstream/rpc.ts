@@ -17,7 +17,7 @@ import {
 } from '../protocol/message.js';
 import { Attribution } from './attribution.js';
 import type { Channel, OpenChannel } from './channel.js';
-import type { Call, Recipient } from './requester.js';
+import type { Call, Recipient, Requester } from './requester.js';
 
 /** Questions that a server may have open at once. */
 const MAX_QUESTIONS = 1000;
@@ -51,6 +51,8 @@ interface Pending {
   timer: NodeJS.Timeout | undefined;
   /** Open questions that may be this call's. While there is one, the server is not the one being slow. */
   questions: number;
+  /** The server has answered it. One that was given up may still be running. */
+  answered: boolean;
   closeStream?: () => void;
 }
 
@@ -90,7 +92,7 @@ export class Rpc {
       if (requester?.cancelled) throw cancellation();
       const progressToken = call.meta?.get('progressToken');
       const timer = timeout > 0 ? setTimeout(() => this.#timeOut(id, timeout), timeout) : undefined;
-      const pending: Pending = { call, resolve, reject, progressToken, timer, questions: 0 };
+      const pending: Pending = { call, resolve, reject, progressToken, timer, questions: 0, answered: false };
       const id = this.#pending.add(pending);
       if (requester) requester.onCancel = () => this.#giveUp(id, cancellation());
       call.signal?.addEventListener('abort', () => this.#giveUp(id, cancellation()), { once: true });
@@ -118,7 +120,7 @@ export class Rpc {
       if (message.kind !== 'response' || !message.reply.result) JSON.parse(text);
       if (message.kind === 'request') this.#answer(message, this.#audience(message.params, requestId));
       else if (message.kind === 'notification') this.#forward(message, requestId);
-      else this.#take(requestId ?? numberOf(message.id))?.resolve(message.reply);
+      else this.#settle(requestId ?? numberOf(message.id), message.reply);
     } catch (error) {
       const pending = this.#take(requestId ?? answeredId(text, text));
       if (pending) pending.reject(new Error(`Its answer cannot be read: ${messageOf(error)}.`));
@@ -141,23 +143,33 @@ export class Rpc {
     }
   }
 
-  async #answer(request: Request, { candidates, recipient }: Audience): Promise<void> {
+  async #answer(request: Request, audience: Audience): Promise<void> {
+    const { candidates } = audience;
     const withdrawn = new AbortController();
     let reply: Reply;
     if (request.method === 'ping') reply = success();
-    else if (!recipient) reply = unattributed(request, candidates.length);
     else if (this.#questions.size >= MAX_QUESTIONS) reply = overasked();
     else {
       // An id can have one answer, so a server that uses it again has given up the earlier request.
       this.#questions.get(request.id)?.abort();
       this.#questions.set(request.id, withdrawn);
       for (const pending of candidates) pending.questions++;
-      reply = await recipient.ask(request, withdrawn.signal);
+      const unanswered = (): Requester[] => requestersOf(candidates.filter(({ answered }) => !answered));
+      const recipient = audience.recipient ?? (await this.#attribution.chooseByWaiting(unanswered));
+      const isWanted = recipient && !withdrawn.signal.aborted;
+      reply = isWanted ? await recipient.ask(request, withdrawn.signal) : unattributed(request, candidates.length);
       for (const pending of candidates) pending.questions--;
       for (const pending of candidates) pending.timer?.refresh();
       if (this.#questions.get(request.id) === withdrawn) this.#questions.delete(request.id);
     }
     if (!withdrawn.signal.aborted && !this.#closed) this.channel.send({ json: responseJson(request.id, reply) });
+  }
+
+  #settle(id: number, reply: Reply): void {
+    const pending = this.#take(id);
+    if (!pending) return;
+    pending.answered = true;
+    pending.resolve(reply);
   }
 
   #audience(params: Members, requestId: number | undefined): Audience {
@@ -170,7 +182,7 @@ export class Rpc {
     const task = relatedTask(params);
     const candidates = task ? calls.filter(({ call }) => stringOf(call.params.get('taskId')) === task) : calls;
     if (candidates.length === 0) return { candidates, recipient: this.#events.soleClient() };
-    return { candidates, recipient: this.#attribution.choose(candidates.flatMap(({ call }) => call.requester ?? [])) };
+    return { candidates, recipient: this.#attribution.choose(requestersOf(candidates)) };
   }
 
   #timeOut(id: number, timeout: number): void {
@@ -212,6 +224,10 @@ export class Rpc {
 
 export function cancellation(): RpcError {
   return new RpcError(ErrorCode.cancelled, 'The request was cancelled.');
+}
+
+function requestersOf(calls: Pending[]): Requester[] {
+  return calls.flatMap(({ call }) => call.requester ?? []);
 }
 
 /** An id that the gateway chose. Some servers give it back as a string. */

@@ -1,7 +1,18 @@
 import { ElicitRequestSchema, ListRootsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { expect, test } from 'vitest';
 import { legacyClient } from '../support/clients.js';
-import { callOf, isAlive, jsonOf, keysNamed, openSession, post, puppet, served, textOf } from '../support/puppet.js';
+import {
+  callOf,
+  isAlive,
+  jsonOf,
+  keysNamed,
+  openSession,
+  post,
+  postModern,
+  puppet,
+  served,
+  textOf,
+} from '../support/puppet.js';
 
 const whoami = async (url: string, server: string, options = {}) =>
   jsonOf((await post(url, callOf(`${server}__whoami`), options)).result);
@@ -60,6 +71,29 @@ test('a question goes to its own caller, or to nobody where that is uncertain', 
   await waiting;
   expect(jsonOf(await ask())).toEqual([{ action: 'decline' }]);
   expect(asked).toEqual(['ann']);
+});
+
+test("of one key's parallel calls, a question goes to the one that is left when the others have ended", async () => {
+  const server = await puppet();
+  const { mcp } = await served({ s: server.spec });
+  const options = { capabilities: { elicitation: {} } };
+  const call = (name: string, args: object) => postModern(mcp, 'tools/call', { name, arguments: args }, options);
+  const ask = (message: string) => call('s__ask', { method: 'elicitation/create', message });
+
+  const other = call('s__wait', { tag: 'other' });
+  await expect.poll(() => server.noted('wait')).toHaveLength(1);
+  const asking = ask('Mine?');
+  await expect.poll(() => server.noted('call ask')).toHaveLength(1);
+  server.setScript({ release: true });
+  expect(textOf((await other).result)).toBe('waited other');
+  expect((await asking).text).toMatch(/Mine\?.*"requestState"/);
+
+  const messages = ['One?', 'Two?', 'Three?'];
+  for (const [index, { text }] of (await Promise.all(messages.map(ask))).entries()) {
+    expect(messages.filter((message) => text.includes(message))).toEqual(
+      text.includes('cannot tell') ? [] : [messages[index]],
+    );
+  }
 });
 
 test("a change of roots reaches only a server that is the session's own", async () => {

@@ -29,7 +29,7 @@ export function summarize(
   by: Grouping,
 ): Promise<(Totals & { name: string })[]> {
   const name = by === 'tool' ? "CASE WHEN '' IN (server, tool) THEN server || tool ELSE server || '/' || tool END" : by;
-  return totalsBy(connection, filter, '0', name);
+  return totalsBy(connection, filter, { part: 'kind', join: 'JOIN yusetu_audit_kinds ON id = part', name });
 }
 
 /** Totals for each step of time that has calls, named by its start. The totals over all of them are named 0. */
@@ -38,30 +38,30 @@ export function summarizeOverTime(
   filter: AuditFilter,
   stepMs: number,
 ): Promise<(Totals & { name: number })[]> {
-  const twice = 'CROSS JOIN (SELECT 0 AS factor UNION ALL SELECT 1) factors';
-  return totalsBy(connection, filter, `time - time % ${stepMs}`, 'step * factor', twice);
+  const join = 'CROSS JOIN (SELECT 0 AS factor UNION ALL SELECT 1) factors';
+  return totalsBy(connection, filter, { part: `time - time % ${stepMs}`, join, name: 'part * factor' });
 }
 
+/** Calls are first summed by `part`, a number, which leaves few rows to `join`, to `name` and to rank. */
 function totalsBy<Name>(
   connection: Connection,
   filter: AuditFilter,
-  step: string,
-  name: string,
-  join = '',
+  { part, join, name }: Record<'part' | 'join' | 'name', string>,
 ): Promise<(Totals & { name: Name })[]> {
   const bindings = new Bindings();
   const callsThatAre = (outcomes: readonly Outcome[]): string =>
-    `CASE WHEN outcome IN ('${outcomes.join("', '")}') THEN calls ELSE 0 END`;
+    `sum(CASE WHEN kind IN (SELECT id FROM yusetu_audit_kinds WHERE outcome IN ('${outcomes.join("', '")}'))
+      THEN count ELSE 0 END)`;
   const percentile = (percent: number): string =>
     `min(CASE WHEN served > 0 AND up_to * 100 >= served * ${percent} THEN bin END) / 1000.0`;
   return connection.query(
     `WITH bins AS (
-      SELECT kind, ${step} AS step, ${BIN} AS bin, sum(count) AS calls,
+      SELECT ${part} AS part, ${BIN} AS bin, sum(count) AS calls,
+        ${callsThatAre(FAILURES)} AS failed, ${callsThatAre(REFUSALS)} AS refused,
         sum(request_bytes) AS request_bytes, sum(result_bytes) AS result_bytes, max(time) AS last_time
-      FROM yusetu_audit_calls WHERE ${conditionOf(filter, bindings)} GROUP BY 1, 2, 3
+      FROM yusetu_audit_calls WHERE ${conditionOf(filter, bindings)} GROUP BY 1, 2
     ), named AS (
-      SELECT ${name} AS name, bins.*, ${callsThatAre(FAILURES)} AS failed, ${callsThatAre(REFUSALS)} AS refused
-      FROM bins JOIN yusetu_audit_kinds ON id = kind ${join}
+      SELECT ${name} AS name, bins.* FROM bins ${join}
     ), ranked AS (
       SELECT *, sum(calls - refused) OVER (PARTITION BY name ORDER BY bin) AS up_to,
         sum(calls - refused) OVER (PARTITION BY name) AS served
