@@ -1,5 +1,6 @@
 /** Whether text matches a pattern in which `*` stands for any text. It never backtracks. */
 export function matchesGlob(pattern: string, text: string): boolean {
+  if (pattern === '*') return true;
   if (!pattern.includes('*')) return pattern === text;
   const [head = '', ...middle] = pattern.split('*');
   const tail = middle.pop() ?? '';
