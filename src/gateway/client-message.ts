@@ -1,11 +1,13 @@
 // Reads what a client sent, so strictly that no server could read it differently from the access check.
 import { messageOf } from '../base/errors.js';
-import { isRecord } from '../base/records.js';
 import type { JsonObject } from '../protocol/definitions.js';
 import { ErrorCode, invalidParams, RpcError } from '../protocol/errors.js';
 import { isObjectJson, type Json, type Members, membersOf, stringOf } from '../protocol/json.js';
 import { type Message, type Request, readMessage } from '../protocol/message.js';
 import { ALL_VERSIONS, MESSAGE_LEVELS, Meta, MODERN_VERSION } from '../protocol/revisions.js';
+import { checkSyntax } from '../protocol/syntax.js';
+
+const MAX_CAPABILITIES_LENGTH = 64 * 1024;
 
 /** The members that decide where a request goes and whose it is. */
 const GUARDED = new Set([
@@ -25,24 +27,21 @@ export interface Envelope {
 
 /** Throws an `RpcError` for anything but one well-formed JSON-RPC message. */
 export function readClientMessage(text: string): Message {
-  let message: Message;
-  let parsed: { jsonrpc?: unknown; id?: unknown };
   try {
-    // The scan comes first, as it refuses deep nesting before that costs any memory.
-    message = readMessage(text.replace(EXOTIC_BREAKS, escapeCharacter), true);
-    parsed = JSON.parse(text);
+    checkSyntax(text);
+    return readMessage(text.replace(EXOTIC_BREAKS, escapeCharacter), true);
   } catch (error) {
-    throw new RpcError(
-      error instanceof SyntaxError ? ErrorCode.parse : ErrorCode.invalidRequest,
-      `Invalid message: ${messageOf(error)}.`,
-    );
+    const code = error instanceof SyntaxError ? ErrorCode.parse : ErrorCode.invalidRequest;
+    throw new RpcError(code, `Invalid message: ${messageOf(error)}.`);
   }
-  if (parsed.jsonrpc !== '2.0')
-    throw new RpcError(ErrorCode.invalidRequest, 'Invalid message: "jsonrpc" must be "2.0".');
-  if (message.kind === 'request' && typeof parsed.id !== 'string' && typeof parsed.id !== 'number') {
-    throw new RpcError(ErrorCode.invalidRequest, 'Invalid message: "id" must be a string or a number.');
-  }
-  return message;
+}
+
+/** The capabilities that a client declares, if they are an object. */
+export function readCapabilities(json: Json | undefined): JsonObject | undefined {
+  if (!isObjectJson(json)) return undefined;
+  if (json.length > MAX_CAPABILITIES_LENGTH)
+    throw invalidParams('The capabilities are larger than the limit of 64 KiB.');
+  return JSON.parse(json);
 }
 
 /** Takes `_meta` out of a request's params. */
@@ -56,8 +55,8 @@ export function takeMeta({ params }: Request): Members | undefined {
 /** Takes the envelope of a modern request out of its `_meta`. */
 export function takeEnvelope(meta: Members | undefined): Envelope {
   const version = stringOf(meta?.get(Meta.version));
-  const capabilities: unknown = JSON.parse(meta?.get(Meta.capabilities) ?? 'null');
-  if (!meta || version === undefined || !isRecord(capabilities)) {
+  const capabilities = readCapabilities(meta?.get(Meta.capabilities));
+  if (!meta || version === undefined || !capabilities) {
     throw invalidParams(`_meta must have ${Meta.version} and ${Meta.capabilities}.`);
   }
   if (version !== MODERN_VERSION) throw unsupportedVersion(version);

@@ -36,13 +36,15 @@ interface Result {
 /** A value of this length is worth a write of its own. */
 const LONG = 16 * 1024;
 
+const ID_START = /^["\d-]/;
+
 /**
  * Takes one JSON-RPC message apart, in one pass. Every piece is free of line breaks, so it is safe in any framing.
- * Throws for anything else.
+ * Throws for anything else and, if `strict`, for a member that is there twice or a wrong `jsonrpc` or `id`.
  */
-export function readMessage(text: string, unique = false): Message {
+export function readMessage(text: string, strict = false): Message {
   const oneLine = text.includes('\n') || text.includes('\r') ? text.replace(/[\r\n]/g, ' ') : text;
-  const scanner = new Scanner(oneLine, unique);
+  const scanner = new Scanner(oneLine, strict);
   let params: Members | undefined;
   let result: Members | undefined;
   const envelope = scanner.members((name) => {
@@ -55,6 +57,9 @@ export function readMessage(text: string, unique = false): Message {
 
   const id = envelope.get('id');
   const method = stringOf(envelope.get('method'));
+  if (strict && stringOf(envelope.get('jsonrpc')) !== '2.0') throw new TypeError('"jsonrpc" must be "2.0"');
+  if (strict && method !== undefined && id !== undefined && !ID_START.test(id))
+    throw new TypeError('"id" must be a string or a number');
   if (method !== undefined) {
     if (!params && (envelope.get('params') ?? 'null') !== 'null') throw new TypeError('"params" is not an object');
     params ??= new Map();

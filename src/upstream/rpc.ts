@@ -15,6 +15,7 @@ import {
   responseJson,
   success,
 } from '../protocol/message.js';
+import { checkSyntax } from '../protocol/syntax.js';
 import { Attribution } from './attribution.js';
 import type { Channel, OpenChannel } from './channel.js';
 import type { Call, Recipient, Requester } from './requester.js';
@@ -117,7 +118,7 @@ export class Rpc {
     try {
       const message = readMessage(text);
       // A result is passed on unread. The gateway looks into all else, so that has to be sound throughout.
-      if (message.kind !== 'response' || !message.reply.result) JSON.parse(text);
+      if (message.kind !== 'response' || !message.reply.result) checkSyntax(text);
       if (message.kind === 'request') this.#answer(message, this.#audience(message.params, requestId));
       else if (message.kind === 'notification') this.#forward(message, requestId);
       else this.#settle(requestId ?? numberOf(message.id), message.reply);

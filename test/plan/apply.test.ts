@@ -266,6 +266,7 @@ describe('pin files', () => {
     const env = { NODE_OPTIONS: `--require ${project.path('kill.cjs')}` };
     expect((await project.run(['apply', '--yes', '--upgrade'], { env })).code).toBeNull();
     expect(project.read('yusetu.lock').includes('findPets')).toBe(moment === 'after');
+    if (moment === 'before') project.write('pets.json', document('listPets'));
     expect((await project.plan(['--refresh'])).code).toBe(0);
 
     await project.apply();

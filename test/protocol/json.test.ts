@@ -9,6 +9,7 @@ import { decodeHeader, encodeHeader } from '../../src/protocol/headers.js';
 import { elementsOf, membersOf, objectJson } from '../../src/protocol/json.js';
 import { idAtEdges, readLines } from '../../src/protocol/lines.js';
 import { readMessage, requestJson, responseJson, responsePieces } from '../../src/protocol/message.js';
+import { checkSyntax } from '../../src/protocol/syntax.js';
 
 const seeded = { seed: 20270102, numRuns: 500 };
 
@@ -87,6 +88,24 @@ test('a damaged message is refused cleanly, or read as JSON.parse reads it', () 
     );
   });
   fc.assert(property, { ...seeded, numRuns: 3000 });
+});
+
+test('the syntax check agrees with JSON.parse', () => {
+  const accepts = (check: (text: string) => unknown, text: string) => {
+    try {
+      check(text);
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  const inserted = fc.string({ unit: fc.constantFrom(...'\\"{}[],: \n\0\u00a0u0e.-+'), maxLength: 2 });
+  const property = fc.property(value, fc.nat(), fc.nat(2), inserted, (json, at, removed, more) => {
+    const text = json.slice(0, at % json.length) + more + json.slice((at % json.length) + removed);
+    expect(accepts(checkSyntax, text)).toBe(accepts(JSON.parse, text));
+  });
+  fc.assert(property, { ...seeded, numRuns: 5000 });
+  expect(accepts(checkSyntax, JSON.stringify('é"'.repeat(5_000_000)))).toBe(true);
 });
 
 test('a long value is sent in pieces that make the same text', () => {

@@ -8,6 +8,8 @@ import type { Route } from '../relay.js';
 import { ANSWER_WITHIN_MS } from '../session.js';
 import { needsInput } from './results.js';
 
+const MAX_PARSED_LENGTH = 2 ** 20;
+
 /** A modern client and a modern server: the server's own state goes out inside the gateway's, and comes back as it was. */
 export async function withSealedState(route: Route, work: (requester: Requester) => Promise<Reply>): Promise<Reply> {
   const { exchange } = route;
@@ -37,6 +39,11 @@ export function openState(route: Route): string | undefined {
 }
 
 function bindingOf({ exchange: { origin, method, server, params }, modernServer }: Route): unknown[] {
-  const values = ['name', 'uri', 'arguments'].map((name) => withSortedKeys(JSON.parse(params.get(name) ?? '{}')));
+  const values = ['name', 'uri', 'arguments'].map((name) => comparable(params.get(name) ?? '{}'));
   return ['state', origin.caller.id, origin.caller.user, method, server, modernServer, values];
+}
+
+/** A client may order its members anew for a retry. A long value is not worth the memory to allow for that. */
+function comparable(json: Json): unknown {
+  return json.length > MAX_PARSED_LENGTH ? json : withSortedKeys(JSON.parse(json));
 }

@@ -1,4 +1,3 @@
-import { isRecord } from '../../base/records.js';
 import { declares } from '../../protocol/capabilities.js';
 import type { JsonObject } from '../../protocol/definitions.js';
 import { type Members, stringOf } from '../../protocol/json.js';
@@ -12,7 +11,7 @@ import {
   Meta,
   TASKS_EXTENSION,
 } from '../../protocol/revisions.js';
-import { requireLevel } from '../client-message.js';
+import { readCapabilities, requireLevel } from '../client-message.js';
 import type { Method } from '../dispatch.js';
 import type { Scope } from '../scope.js';
 import type { Hello } from '../session.js';
@@ -28,10 +27,9 @@ const ALWAYS = {
 
 export function helloOf(params: Members): Hello {
   const wanted = stringOf(params.get('protocolVersion'));
-  const capabilities: unknown = JSON.parse(params.get('capabilities') ?? '{}');
   return {
     version: isLegacyVersion(wanted) ? wanted : LATEST_LEGACY_VERSION,
-    capabilities: isRecord(capabilities) ? capabilities : {},
+    capabilities: readCapabilities(params.get('capabilities')) ?? {},
   };
 }
 

@@ -1,5 +1,5 @@
 import { invalidParams } from '../../protocol/errors.js';
-import { type Members, toMembers } from '../../protocol/json.js';
+import { elementsOf, type Json, type Members, stringOf, toMembers } from '../../protocol/json.js';
 import { notificationJson, setMeta } from '../../protocol/message.js';
 import { Meta } from '../../protocol/revisions.js';
 import { strictMembers } from '../client-message.js';
@@ -13,11 +13,7 @@ const LISTS = ['tools', 'prompts', 'resources'];
 export const listen: Method = async (gateway, exchange, scope) => {
   const filter = strictMembers(exchange.params.get('notifications'), 'notifications');
   const lists = LISTS.filter((list) => filter.get(`${list}ListChanged`) === 'true');
-  const uris: unknown = JSON.parse(filter.get('resourceSubscriptions') ?? '[]');
-  if (!Array.isArray(uris) || uris.some((uri) => typeof uri !== 'string')) {
-    throw invalidParams('resourceSubscriptions must be a list of URIs.');
-  }
-  if (uris.length > MAX_SUBSCRIPTIONS) throw invalidParams(`A stream can have ${MAX_SUBSCRIPTIONS} subscriptions.`);
+  const uris = urisIn(filter.get('resourceSubscriptions') ?? '[]');
 
   const tagged = (members: Members): Members => {
     setMeta(members, Meta.subscription, exchange.id);
@@ -47,7 +43,7 @@ export const listen: Method = async (gateway, exchange, scope) => {
 
   gateway.admit(listener);
   try {
-    for (const uri of new Set<string>(uris)) await subscribeTo(gateway, exchange, scope, listener, uri).catch(() => {});
+    for (const uri of new Set(uris)) await subscribeTo(gateway, exchange, scope, listener, uri).catch(() => {});
     const notifications = {
       ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
       resourceSubscriptions: uris.length > 0 ? [...listener.subscriptions.keys()] : undefined,
@@ -65,3 +61,13 @@ export const listen: Method = async (gateway, exchange, scope) => {
   }
   return { result: tagged(new Map()) };
 };
+
+function urisIn(json: Json): string[] {
+  try {
+    const uris = elementsOf(json, MAX_SUBSCRIPTIONS).map(stringOf);
+    if (uris.every((uri) => uri !== undefined)) return uris;
+  } catch {
+    // It is not a list, or too long a one.
+  }
+  throw invalidParams(`resourceSubscriptions must be a list of at most ${MAX_SUBSCRIPTIONS} URIs.`);
+}

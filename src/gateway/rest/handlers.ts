@@ -2,6 +2,7 @@ import { ErrorCode, type RpcError } from '../../protocol/errors.js';
 import { stringifyExact } from '../../protocol/exact.js';
 import { objectJson } from '../../protocol/json.js';
 import { describeError, responseJson } from '../../protocol/message.js';
+import { checkSyntax } from '../../protocol/syntax.js';
 import { callToolAs } from '../call-tool.js';
 import { requireCaller } from '../http/authenticate.js';
 import { baseUrlOf } from '../http/base-url.js';
@@ -73,7 +74,7 @@ function failureStatus(errorJson: string, own: RpcError | undefined, toolExists:
 function argumentsIn(body: string): string {
   const text = body.trim() || '{}';
   try {
-    JSON.parse(text);
+    checkSyntax(text);
   } catch {
     throw new HttpError(400, 'The body is not valid JSON.', { code: ErrorCode.parse });
   }
