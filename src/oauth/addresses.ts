@@ -35,7 +35,11 @@ export function isPublicAddress(address: string): boolean {
  */
 export function vouchesFor(named: URL, url: URL): boolean {
   if (url.protocol !== named.protocol && url.protocol !== 'https:') return false;
-  return url.host === named.host || (isLoopback(named.hostname) && isLoopback(url.hostname));
+  return url.host === named.host || (isLoopback(named.hostname) && addressOf(url) === addressOf(named));
+}
+
+function addressOf({ hostname }: URL): string {
+  return hostname === 'localhost' || hostname === '[::1]' ? '127.0.0.1' : hostname;
 }
 
 function subnets(ranges: string[]): BlockList {

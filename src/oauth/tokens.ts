@@ -84,7 +84,9 @@ export function tokenRequest(
 export function failure(name: string, error: unknown): YusetuError {
   if (error instanceof YusetuError) return error;
   // The SDK appends the body of an answer that it cannot read, and that may echo the request.
-  const [text] = redact(messageOf(error)).split(/: Invalid OAuth error response|\n/);
+  const isMalformed = error instanceof Error && error.name.endsWith('ZodError');
+  const message = isMalformed ? 'it gave an answer that is not valid OAuth.' : redact(messageOf(error));
+  const [text] = message.split(/: Invalid OAuth error response|\n/);
   const reason = error instanceof OAuthError && text !== error.code ? `${text} (${error.code})` : text;
   return new YusetuError('OAUTH_FAILED', `OAuth with ${name} failed: ${reason?.slice(0, 300)}`, { cause: error });
 }

@@ -77,7 +77,7 @@ function isNamedCredential(name: string, value: string): boolean {
   if (ABOUT_NAME.test(words) || value.trim() === '' || value.includes(GAP)) return false;
   if (PLAIN_VALUES.some((pattern) => pattern.test(value))) return false;
   // A single word chooses a kind of credentials, as in AZURE_TOKEN_CREDENTIALS=prod.
-  if (/credentials?$/.test(words) && /^[A-Za-z]+$/.test(value)) return false;
+  if (words.endsWith('token_credentials') && /^[A-Za-z]+$/.test(value)) return false;
   return SURE_NAME.test(words) || (LIKELY_NAME.test(words) && looksRandom(value));
 }
 
