@@ -7,7 +7,7 @@ type Field = keyof ServerSpec;
 /** Whether the source itself is new, so that the old commit, version or digest no longer answers it. */
 export function needsPinning(spec: ServerSpec, previous: ServerSpec | undefined): boolean {
   if (['command', 'url'].includes(sourceKind(spec))) return false;
-  if (!previous || differs(spec, previous, [...SOURCE_FIELDS, 'ref'])) return true;
+  if (!previous || differs(spec, previous, [...SOURCE_FIELDS, 'ref', 'python'])) return true;
   // Of a connector's settings, only the OpenAPI document is pinned.
   return !isDeepStrictEqual(spec.with?.spec, previous.with?.spec);
 }

@@ -36,7 +36,8 @@ export async function pin(context: ServerContext, source: string, kept: Kept): P
 /** Needs uv on this machine, and a release with a wheel: reading a source archive's version would run its code. */
 export async function preview(context: ServerContext, source: string): Promise<Pin | undefined> {
   const request = parsePypiSource(source);
-  const python = context.spec.isolation === 'host' ? [] : ['--python-version', DEFAULT_PYTHON];
+  const version = context.spec.python ?? (context.spec.isolation === 'host' ? undefined : DEFAULT_PYTHON);
+  const python = version ? ['--python-version', version] : [];
   const argv = ['uv', 'pip', 'compile', '--no-deps', '--no-build', '--no-python-downloads', ...python, INPUT];
   try {
     return await withHostWorkshop(context, async (workshop) => {
@@ -51,7 +52,8 @@ export async function preview(context: ServerContext, source: string): Promise<P
 }
 
 async function resolveTree(context: ServerContext, workshop: Workshop, { requirement }: PypiRequest): Promise<Tree> {
-  const python = await setUpPython(context, workshop, '.');
+  const wanted = context.spec.python;
+  const python = await setUpPython(context, workshop, '.', wanted && `==${wanted}.*`);
   await workshop.write(workshop.root, { [INPUT]: requirement });
   return { python, files: { [PYTHON_LOCK]: await compileRequirements(context, workshop, '.', INPUT) } };
 }

@@ -46,6 +46,13 @@ describeWith({ ...tools, uv: findProgram('uv') }, 'Python on the host', () => {
     expect((await project.apply('--upgrade')).told).toBe('1.1');
   });
 
+  test('`python` holds a package to that version', async () => {
+    const { mirror } = await publishedServer();
+    const python = spawnSync('python3', ['--version'], { encoding: 'utf8' }).stdout.match(/3\.\d+/)![0];
+    const project = sampleProject({ pypi: 'sample-server', python, isolation: 'host' }, { env: mirror.env });
+    expect(await project.apply()).toMatchObject({ pin: { python: `>=${python},==${python}.*` }, told: '1.0' });
+  });
+
   test("a wheel's start-up hook never runs where the mirror's login is, and its code is still compiled", async () => {
     const mirror = await pythonMirror();
     const seen = join(tempDir(), 'seen');

@@ -27,6 +27,13 @@ export const serverSpec = fields({
   build: optional(texts('Git: the command that builds the server. Detected when left out; [] for none.')),
   dockerfile: optional(text("Git: build the repository's own Dockerfile, at this path from the server's folder.")),
 
+  python: optional(
+    text('PyPI: the Python version to run it on. Default: the first of 3.10 or later that uv finds.', {
+      pattern: '^3\\.\\d+$',
+      examples: ['3.12'],
+    }),
+  ),
+
   headers: optional(
     mapOf(Type.String(), { description: 'URL: headers for every request.', keys: "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$" }),
   ),

@@ -22,6 +22,7 @@ const SOURCES_OF: [Field[], SourceKind[]][] = [
   [['ref', 'path', 'token', 'install', 'build', 'dockerfile'], ['git']],
   [['command', 'args', 'env', 'isolation', 'network', 'mounts', 'volume', 'memory'], PROGRAMS],
   [['baseImage'], BUILT],
+  [['python'], ['pypi']],
   [['cwd'], ['npm', 'pypi', 'command']],
   [['headers', 'oauth'], ['url']],
   [['with'], ['builtin']],
