@@ -3,12 +3,9 @@ import { isRecord } from '../base/records.js';
 import { rememberSecret } from '../base/redact.js';
 import type { Lock } from '../lock/schema.js';
 import type { Manifest } from '../manifest/schema.js';
-import { credentialsIn, credentialsInArguments } from '../secrets/credentials.js';
+import { credentialsIn, credentialsInArguments, UNMISTAKABLE_LENGTH } from '../secrets/credentials.js';
 
 const MASK = '[secret]';
-
-/** A credential this long is no ordinary word, so it is masked wherever else it appears too. */
-const UNMISTAKABLE_LENGTH = 12;
 
 /** Under these fields, a name such as `API_TOKEN` says what its value is. */
 const NAMED_BY_USE: ReadonlySet<unknown> = new Set(['env', 'headers', 'with', 'token', 'clientSecret', 'privateKey']);

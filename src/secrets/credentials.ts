@@ -1,5 +1,8 @@
 import { isReference, splitReferences } from './references.js';
 
+/** A credential this long is no ordinary word, so it is the same one wherever else it appears. */
+export const UNMISTAKABLE_LENGTH = 12;
+
 /** Stands where a reference was, so that no pattern takes a reference for a value. */
 const GAP = '\0';
 
@@ -11,12 +14,17 @@ const FORMATS = [
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*/gs,
   /\bBearer (?![a-z]+(?:\s|\.?$))([\w.~+/=-]{12,})/g,
   /:\/\/[^\s/:@]*:([^\s/]+)@/g,
+  /(?<![\w.-])[\w.-]{1,64}:([^\s/]{1,256})@(?:tcp|unix)\(/g,
   /\/\/hooks\.slack\.com\/services\/([\w/]{20,})/g,
   /\/\/discord(?:app)?\.com\/api\/webhooks\/([\w/-]{20,})/g,
 ];
 
-/** `name=value` in a query or connection string, and `"name": "value"` in JSON. */
-const PAIRS = [/(?:^|[?&;\s])([\w.-]{1,64})=([^&;#\s]+)/g, /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"]+)"/g];
+/** `name=value` in a query or connection string, `"name": "value"` in JSON, and `--name value` in a shell's line. */
+const PAIRS = [
+  /(?:^|[?&;\s])([\w.-]{1,64})=([^&;#\s]+)/g,
+  /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"]+)"/g,
+  /\s--([\w-]{1,64})[= ](?![-$"'`])([^&;|\s]+)/g,
+];
 
 /** Whatever such a name holds is a credential. Most words say so only at the end: `TOKEN_STORAGE` is no token. */
 const SURE_NAME =
