@@ -20,6 +20,7 @@ beforeEach(() => {
     'work/project/docs',
     'work/project/yusetu.pins/a',
     'work/project/.git',
+    'work/project/.yusetu',
     'home/yusetu',
     'run',
     'other',

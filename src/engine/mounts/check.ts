@@ -4,7 +4,7 @@ import { join, posix, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { YusetuError } from '../../base/errors.js';
 import { isWithin } from '../../base/paths.js';
-import { configDir, ensureDataDir, identityPath, type Project } from '../../base/project.js';
+import { configDir, identityPath, type Project } from '../../base/project.js';
 import { dockerConfigDir, usualSockets } from '../endpoints.js';
 import { type Mount, parseMount } from './parse.js';
 import { routeOf } from './paths.js';
@@ -22,7 +22,7 @@ type Guarded = [what: string, path: string | undefined];
 /** Refuses each mount that would show a server what is the gateway's, or let it change what was reviewed. */
 export function checkMounts(project: Project, written: string[], engineSocket?: string): CheckedMount[] {
   if (written.length === 0) return [];
-  const data = routeOf(ensureDataDir(project)).real;
+  const data = routeOf(project.dataDir).real;
   const mounts = written.map(parseMount).map((mount) => locate(project, mount));
   const hidden = hiddenPaths(engineSocket);
 

@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import type { ContainerCreateOptions, HostConfig } from 'dockerode';
+import { ensureDataDir } from '../../base/project.js';
 import { formatSize, parseSize } from '../../base/units.js';
 import { connectEngine, type Engine } from '../../engine/connect.js';
 import { runContainer } from '../../engine/container.js';
@@ -96,6 +97,8 @@ async function prepareStorage(
   { project, name, spec, runnable: { image }, tenant }: Launch<ContainerProgram>,
 ): Promise<{ user: string; storage: HostConfig }> {
   const mounts = checkMounts(project, spec.mounts ?? [], engine.socketPath);
+  // Only a folder that exists can be covered.
+  if (mounts.some(({ mask }) => mask)) ensureDataDir(project);
   const storage = mountOptions(engine, mounts);
   const { uid, gid } = await chooseUser(engine, image, mounts);
   const user = `${uid}:${gid}`;
