@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { YusetuError } from '../../src/base/errors.js';
 import { convert } from '../../src/clients/import/convert.js';
 import { CLIENTS, type ClientName } from '../../src/clients/known.js';
+import { credentialsIn } from '../../src/secrets/credentials.js';
 import { splitReferences } from '../../src/secrets/references.js';
 import { tempDir } from '../support/project.js';
 
@@ -35,6 +36,19 @@ describe('command lines', () => {
     ['uvx mcp-time@1.2 -v', { pypi: 'mcp-time==1.2', args: ['-v'], ...host }],
     ['uvx --from kit[cli]>=2 kit-mcp', { pypi: 'kit[cli]>=2', command: 'kit-mcp', ...host }],
     ['uv tool run awslabs.core@latest', { pypi: 'awslabs.core', ...host }],
+    ['uvx --python 3.12 mcp-time', { pypi: 'mcp-time', python: '3.12', ...host }],
+    ['uvx --python=python3.10 --from kit go', { pypi: 'kit', python: '3.10', command: 'go', ...host }],
+    [
+      'uvx --from git+ssh://git@a.test/acme/kit.git@release/1.10#subdirectory=src/mcp kit go',
+      {
+        git: 'ssh://git@a.test/acme/kit.git',
+        ref: 'release/1.10',
+        path: 'src/mcp',
+        command: 'kit',
+        args: ['go'],
+        ...host,
+      },
+    ],
     ['pipx run --spec kit==1 kit', { pypi: 'kit==1', command: 'kit', ...host }],
     ['docker run -i --rm mcp/time --utc', { image: 'mcp/time', args: ['--utc'], network: 'all' }],
     [
@@ -67,11 +81,28 @@ describe('command lines', () => {
     [line('npx mcp', { env: { NPM_CONFIG_REGISTRY: 'https://npm.test' } }), 'a registry of its own'],
     [line('npx github:acme/mcp'), 'not from a registry'],
     [line('uvx --with extra mcp'), '--with'],
+    [line('uvx --python /opt/python mcp'), 'chooses its Python'],
+    [line('uvx -p 3.13 --from git+https://a.test/kit kit'), 'chooses a Python'],
+    [line('uvx --from git+https://a.test/kit kit --project .'), 'starts in its checkout'],
+    [line(`docker run -v ${root}:/work img`), 'would make yusetu.yaml writable'],
+    [line('docker run -v /:/host:ro img'), 'would expose the age identity'],
     [line('docker run -i -v memory:/data img'), 'named volume'],
     [line('docker run --network host img'), 'joins the network'],
     [line('docker run --privileged img'), '--privileged'],
   ])('%j stays as it is, and says why', async (entry, reason) => {
     expect(await converted(entry)).toMatchObject({ server: entry, notes: expect.stringContaining(reason) });
+  });
+
+  test('a repository over HTTP may need a token that Git kept', async () => {
+    expect(await converted(line('uvx git+https://a.test/acme/kit'))).toMatchObject({
+      server: { git: 'https://a.test/acme/kit', ...host },
+      notes: expect.stringContaining('private'),
+    });
+  });
+
+  test('an empty list of tools means none, except in Goose', async () => {
+    expect((await converted(line('x', { enabled_tools: [] }), 'codex')).server.tools).toEqual({ block: ['*'] });
+    expect((await converted(line('x', { available_tools: [] }), 'goose')).server.tools).toBeUndefined();
   });
 
   test('a relative path keeps its folder, and a package that is installed there is not fetched anew', async () => {
@@ -97,6 +128,19 @@ describe('credentials', () => {
       { env: { ID: '${secret:APP_ID}' } },
       '9f8e7d6c5b4a39281706f5e4d3c2b1a0',
     ],
+    [
+      line('x postgresql://postgres:postgres@db/postgres'),
+      { args: ['postgresql://postgres:${secret:APP_PASSWORD}@db/postgres'] },
+      'postgres',
+    ],
+    [line('x --dsn root:root@tcp(db:3306)/a'), { args: ['--dsn', 'root:${secret:APP_DSN}@tcp(db:3306)/a'] }, 'root'],
+    [
+      { command: 'sh', args: ['-c', 'cd /a && x --token $TOKEN --password hunter22'] },
+      { args: ['-c', 'cd /a && x --token $TOKEN --password ${secret:APP_KEY}'] },
+      'hunter22',
+    ],
+    [line('x --key a1B2c3D4e5F6g7H8i9J0kw=='), { args: ['--key', '${secret:APP_KEY}'] }, 'a1B2c3D4e5F6g7H8i9J0kw=='],
+    [line('x --password hunter=22'), { args: ['--password', '${secret:APP_PASSWORD}'] }, 'hunter=22'],
     [line('x --token hunter22'), { args: ['--token', '${secret:APP_TOKEN}'] }, 'hunter22'],
     [line('x --api-key=hunter22'), { args: ['--api-key=${secret:APP_API_KEY}'] }, 'hunter22'],
     [
@@ -161,6 +205,7 @@ describe('credentials', () => {
       const { server, secrets } = await converted(line('x', { env: { [name]: value } }), 'claude-desktop');
       const parts = splitReferences(server.env![name]!);
       expect(parts.map((part) => (typeof part === 'string' ? part : secrets[(part as any).name])).join('')).toBe(value);
+      expect(credentialsIn(name, server.env![name]!)).toEqual([]);
     });
     await fc.assert(property, { seed: 6, numRuns: 1000 });
   });

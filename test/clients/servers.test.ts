@@ -16,6 +16,7 @@ test.each([
   ['https://git.test/a/b.git#1.10', { git: 'https://git.test/a/b.git', ref: '1.10' }],
   ['git@git.test:a/b', { git: 'git@git.test:a/b' }],
   ['git+https://git.test/a/b', { git: 'https://git.test/a/b' }],
+  ['git+https://git.test/a/b.git@v1#subdirectory=mcp', { git: 'https://git.test/a/b.git', ref: 'v1', path: 'mcp' }],
   ['https://github.com/a/b/tree/main/src/time', { git: 'https://github.com/a/b', ref: 'main', path: 'src/time' }],
   ['https://mcp.test/mcp', { url: 'https://mcp.test/mcp' }],
   ['@acme/mcp@^1', { npm: '@acme/mcp@^1' }],

@@ -1,5 +1,5 @@
 import { unescape as percentDecoded } from 'node:querystring';
-import { credentialsIn, credentialsInArguments } from '../../secrets/credentials.js';
+import { credentialsIn, credentialsInArguments, UNMISTAKABLE_LENGTH } from '../../secrets/credentials.js';
 import { escapeReferences, isReference, type Part, splitReferences } from '../../secrets/references.js';
 import { cannotImport, type Declared, type Draft } from './draft.js';
 
@@ -26,16 +26,17 @@ export function withSecrets(server: Declared, draft: Draft): Declared {
     headers: named(headers),
     env: named(env),
     args: args?.map((argument, index) => {
-      const name =
-        argument.match(/^-*([\w-]{1,32})(?:=|:(?!\/\/))/)?.[1] ?? args[index - 1]?.match(/^--([\w-]{1,32})$/)?.[1];
-      return move(
-        argument,
-        inArguments[index] ?? [],
-        purposeOf(name ?? (argument.includes('://') ? 'password' : 'key')),
-        draft,
-      );
+      const credentials = inArguments[index] ?? [];
+      return move(argument, credentials, purposeOf(argumentName(argument, args[index - 1], credentials)), draft);
     }),
   };
+}
+
+/** A secret's name is in clear, so it is never taken from the credential itself, such as base64 in front of its `=`. */
+function argumentName(argument: string, previous: string | undefined, credentials: string[]): string {
+  const label = argument.match(/^-*([\w-]{1,32})(?:=(?!=|$)|:(?!\/\/))/)?.[1];
+  if (label && !label.match(OPAQUE) && !credentials.some((credential) => credential.includes(label))) return label;
+  return previous?.match(/^--([\w-]{1,32})$/)?.[1] ?? (argument.includes('://') ? 'password' : 'key');
 }
 
 /** `https://user:password@host` means Basic authentication, and the manifest takes no reference in front of a host. */
@@ -56,8 +57,7 @@ function move(text: string, credentials: string[], purpose: string, draft: Draft
   const opaque = opaqueParts(literal, purpose).filter((run) => !credentials.some((known) => known.includes(run)));
   const found = [...credentials, ...opaque].sort((a, b) => b.length - a.length);
   if (found.length === 0) return text;
-  // A `$` that stayed in front of the reference would escape it.
-  const pattern = new RegExp(`((?<!\\$)\\$*(?:${found.map(quote).join('|')}))`);
+  const pattern = new RegExp(`(${found.map(patternOf).join('|')})`);
   const replace = (piece: string): string =>
     piece
       .split(pattern)
@@ -74,6 +74,13 @@ function move(text: string, credentials: string[], purpose: string, draft: Draft
       return replace(part.fallback);
     })
     .join('');
+}
+
+function patternOf(credential: string): string {
+  // A `$` that stayed in front of the reference would escape it.
+  if (credential.length >= UNMISTAKABLE_LENGTH) return `(?<!\\$)\\$*${quote(credential)}`;
+  // The password `postgres` is in `postgresql://` too, where a reference would give it away and break with the next one.
+  return `(?<![^\\s:="])${quote(credential)}(?![^\\s@&;|#"])`;
 }
 
 function opaqueParts(text: string, purpose: string): string[] {

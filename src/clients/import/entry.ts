@@ -64,18 +64,18 @@ async function localServer(fields: EntryFields, found: Found, root: string, draf
   const envFile = fields.text('envFile');
   const fromFile = envFile === undefined ? {} : await variablesIn(resolve(found.workspace, expand(envFile, draft)));
   const line = unwrap({ ...written, env: { ...fromFile, ...written.env } });
+  const words = [line.command, ...line.args, ...Object.values(line.env)];
+  const usesFolder = Boolean(cwd) || found.local || words.some((word) => isRelativePath(word, folder));
   const server = await recognize(line, {
     draft,
+    root,
     folder,
+    usesFolder,
     expand: (text) => expand(text, draft),
-    portable: (path) => portablePath(root, path),
   });
   const command = server.command && expand(server.command, draft);
   if (looksLikeCredential('', command ?? '')) throw cannotImport('its command holds a credential; move that to `env`');
-  const words = [line.command, ...line.args, ...Object.values(line.env)];
-  const needsFolder =
-    !server.url && !server.image && (cwd || found.local || words.some((word) => isRelativePath(word, folder)));
-  if (!needsFolder || folder === root) return { ...server, command };
+  if (server.url || server.image || !usesFolder || folder === root) return { ...server, command };
   // Claude Code remembers projects that are long gone, and one server that cannot start stops an `apply`.
   const isGone = !existsSync(folder);
   if (isGone) draft.note(`It is disabled, because its folder ${folder} does not exist.`);

@@ -13,6 +13,8 @@ export interface Likeness {
 export function likenessOf(server: Declared): Likeness {
   const {
     git,
+    ref,
+    path,
     npm,
     pypi,
     image,
@@ -27,7 +29,7 @@ export function likenessOf(server: Declared): Likeness {
     oauth,
   } = server;
   const clientSecret = typeof oauth === 'object' ? oauth.clientSecret : undefined;
-  const fields = { git, npm, pypi, image, url, builtin, command, cwd, args, env, headers, clientSecret };
+  const fields = { git, ref, path, npm, pypi, image, url, builtin, command, cwd, args, env, headers, clientSecret };
   const text = JSON.stringify(withSortedKeys({ ...fields, mounts: image && mounts }));
   return {
     shape: text.replace(SECRET_REFERENCE, '\0'),

@@ -8,11 +8,14 @@ export function commonSettings(fields: EntryFields, found: Found): Declared {
   const off = [fields.text('disabled') === 'true', fields.text('enabled') === 'false', isSwitchedOff(found)];
   const allow = fields.texts('enabled_tools', 'includeTools', 'available_tools', 'tools');
   const block = fields.texts('disabled_tools', 'excludeTools', 'disabledTools');
+  // Read as no list at all, an empty one would switch every tool on. Goose alone means that by it.
+  const { enabled_tools, includeTools, tools } = isRecord(found.entry) ? found.entry : {};
+  const hasNoTools = [enabled_tools, includeTools, tools].some((list) => Array.isArray(list) && list.length === 0);
   const { timeoutUnit } = found.client;
   const seconds = fields.text('tool_timeout_sec');
   const amount = timeoutUnit && fields.text('timeout');
   return {
-    tools: { allow: allow.includes('*') ? [] : allow, block },
+    tools: { allow: allow.includes('*') ? [] : allow, block: hasNoTools ? ['*'] : block },
     enabled: off.includes(true) ? false : undefined,
     timeout: seconds ? `${seconds}s` : amount ? `${amount}${timeoutUnit}` : undefined,
   };

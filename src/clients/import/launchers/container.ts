@@ -1,8 +1,13 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { codeOf, messageOf } from '../../../base/errors.js';
+import { projectAt } from '../../../base/project.js';
 import { own } from '../../../base/records.js';
 import { SIZE_PATTERN } from '../../../base/units.js';
+import { checkMounts } from '../../../engine/mounts/check.js';
 import type { CommandLine, Declared } from '../draft.js';
 import { variablesIn } from '../env-file.js';
+import { portablePath } from '../paths.js';
 import { type KnownOptions, LeftAsItIs, leadingOptions, splitAt, valuesOf } from './options.js';
 import type { Launch } from './recognize.js';
 
@@ -50,10 +55,7 @@ export async function containerServer({ args: line, env: outer }: CommandLine, l
   // A new volume would be empty, and the server's data would seem to be gone.
   if (all.some(({ from }) => !/^[.$]|[\\/]/.test(from))) throw new LeftAsItIs('its data is in a named volume');
   if (all.some(({ from }) => from.endsWith('.sock'))) throw new LeftAsItIs('it mounts a socket');
-  const mounts = all.map(({ from, to, writable }) => {
-    const path = launch.expand(from);
-    return `${launch.portable(path.startsWith('.') ? resolve(launch.folder, path) : path)}:${to}${writable ? ':rw' : ''}`;
-  });
+  const mounts = all.map((mount) => manifestMount(mount, launch));
 
   const files = await Promise.all(
     valuesOf(parsed, '--env-file').map((path) => variablesIn(resolve(launch.folder, launch.expand(path)))),
@@ -67,6 +69,20 @@ export async function containerServer({ args: line, env: outer }: CommandLine, l
   const memory = valuesOf(parsed, '-m', '--memory').findLast((size) => size.match(SIZE_PATTERN));
   const command = valuesOf(parsed, '--entrypoint').at(-1);
   return { image, command, args, env, network: network === 'none' ? 'none' : 'all', mounts, memory };
+}
+
+/** A mount that the gateway refuses, such as the home folder with the identity in it, would stop the next `apply`. */
+function manifestMount({ from, to, writable }: Mount, { root, folder, expand }: Launch): string {
+  const given = expand(from);
+  const path = given.startsWith('.') ? resolve(folder, given) : given;
+  const mount = `${portablePath(root, path)}:${to}${writable ? ':rw' : ''}`;
+  try {
+    if (existsSync(path)) checkMounts(projectAt(root), [mount]);
+  } catch (error) {
+    if (codeOf(error) !== 'BAD_MOUNT') throw error;
+    throw new LeftAsItIs(messageOf(error).replace(/^The (.*)\.$/s, 'the $1'));
+  }
+  return mount;
 }
 
 function volumeOption(option: string): Mount {

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { pipRepository } from '../../source-text.js';
 import type { CommandLine, Declared } from '../draft.js';
-import { type KnownOptions, LeftAsItIs, leadingOptions, valuesOf } from './options.js';
+import { type KnownOptions, LeftAsItIs, leadingOptions, type ParsedOptions, valuesOf } from './options.js';
+import type { Launch } from './recognize.js';
 
 const NPM_PACKAGE = /^((?:@[\w.-]+\/)?\w[\w.-]*)(?:@([\w.^~<>=|* +-]+))?$/;
 const PYPI_PACKAGE = /^(\w[\w.-]*(?:\[[\w, .-]+\])?)(?:@([\w.!+-]+)|( ?[=~<>!][\w.=~<>!,* +-]+))?$/;
@@ -23,12 +25,12 @@ const NPM_OPTIONS: KnownOptions = {
 
 const PYPI_OPTIONS: KnownOptions = {
   switches: ['-q', '--quiet', '--refresh', '--no-cache', '-n', '--isolated', '--no-progress', '--upgrade', '-U'],
-  valued: ['--from', '--spec'],
+  valued: ['--from', '--spec', '--python', '-p'],
 };
 
 /** `npx` and its like. */
 export function npmServer({ args, env }: CommandLine, folder: string): Declared {
-  const { source, ...program } = packageLine(args, NPM_OPTIONS, ['-p', '--package']);
+  const { source, ...program } = packageLine(leadingOptions(args, NPM_OPTIONS), ['-p', '--package']);
   const [, name, range = 'latest'] = source.match(NPM_PACKAGE) ?? [];
   if (!name || (/\.(tgz|[cm]?[jt]s)$/.test(name) && existsSync(join(folder, name)))) throw notFromRegistry();
   if ([name, join('.bin', name)].some((path) => existsSync(join(folder, 'node_modules', path)))) {
@@ -39,21 +41,43 @@ export function npmServer({ args, env }: CommandLine, folder: string): Declared 
 }
 
 /** `uvx` and its like. */
-export function pypiServer({ args, env }: CommandLine): Declared {
-  const { source, ...program } = packageLine(args, PYPI_OPTIONS, ['--from', '--spec']);
+export function pypiServer({ args, env }: CommandLine, launch: Launch): Declared {
+  const parsed = leadingOptions(args, PYPI_OPTIONS);
+  const { source, ...program } = packageLine(parsed, ['--from', '--spec']);
+  refuseOwnRegistry(env, /^(UV|PIP)_(.*INDEX.*|FIND_LINKS)$/);
+  const python = pythonVersion(valuesOf(parsed, '--python', '-p').at(-1) ?? env.UV_PYTHON);
+  const origin = source.startsWith('git+') ? repository(source, python, launch) : { pypi: requirement(source), python };
+  return { ...origin, ...program, env, isolation: 'host' };
+}
+
+function requirement(source: string): string {
   const [, name, version = 'latest', specifiers = ''] = source.match(PYPI_PACKAGE) ?? [];
   if (!name || /\.(py|whl|tar\.gz)$/.test(name)) throw notFromRegistry();
-  refuseOwnRegistry(env, /^(UV|PIP)_(.*INDEX.*|FIND_LINKS)$/);
-  return { pypi: version === 'latest' ? name + specifiers : `${name}==${version}`, ...program, env, isolation: 'host' };
+  return version === 'latest' ? name + specifiers : `${name}==${version}`;
+}
+
+function pythonVersion(request: string | undefined): string | undefined {
+  if (request === undefined) return undefined;
+  const version = request.match(/^(?:python)?(3\.\d+)$/)?.[1];
+  if (!version) throw new LeftAsItIs('it chooses its Python by more than a version such as 3.12');
+  return version;
+}
+
+function repository(source: string, python: string | undefined, { usesFolder, draft }: Launch): Declared {
+  const origin = pipRepository(source);
+  if (!origin?.git) throw notFromRegistry();
+  if (python) throw new LeftAsItIs('it chooses a Python, which for a `git` server the repository does');
+  if (usesFolder) throw new LeftAsItIs('it works in a folder of yours, and a `git` server starts in its checkout');
+  if (origin.git.startsWith('http'))
+    draft.note('If its repository is private, add `token: ${secret:GIT_TOKEN}` and set that.');
+  return origin;
 }
 
 /** Either an option names the package and the first operand its executable, or that operand is the package. */
 function packageLine(
-  line: string[],
-  known: KnownOptions,
+  parsed: ParsedOptions,
   packageOptions: string[],
 ): { source: string; command?: string; args: string[] } {
-  const parsed = leadingOptions(line, known);
   const [operand, ...args] = parsed.rest;
   const [source, second] = valuesOf(parsed, ...packageOptions);
   if (operand === undefined) throw new LeftAsItIs('it names nothing to run');

@@ -8,12 +8,14 @@ import { programName } from './wrappers.js';
 /** The circumstances of a command line. */
 export interface Launch {
   draft: Draft;
+  /** The project's folder. */
+  root: string;
   /** The folder that it starts in. */
   folder: string;
+  /** Whether it may matter which folder that is. */
+  usesFolder: boolean;
   /** Fills in variables, for a field that can hold no references. */
   expand(text: string): string;
-  /** A path as the manifest should spell it. */
-  portable(path: string): string;
 }
 
 type Reader = (line: CommandLine, launch: Launch) => Declared | Promise<Declared>;
