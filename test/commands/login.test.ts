@@ -78,7 +78,7 @@ test('says why the issuer refused, but believes no other issuer', async () => {
 test.skipIf(process.platform !== 'linux')('does not follow a server to another private host', async () => {
   const { hosted, project } = await setUp();
   let requests = 0;
-  const neighbour = await listen((_request, response) => response.end(`${++requests}`), '127.0.0.2');
+  const neighbour = await listen((_request, response) => response.end(`${++requests}`), { host: '127.0.0.2' });
   for (const issuer of [neighbour, neighbour.replace('http:', 'https:')]) {
     hosted.metadata = { authorization_servers: [issuer] };
     expect((await project.run(['login', 'docs'])).stderr).toMatch(/Refused to follow an address.*oauth\.issuer/s);

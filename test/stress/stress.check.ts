@@ -45,7 +45,9 @@ test('a million calls while servers die, the lock reloads and the database resta
     await project.ok(['apply', '--yes']);
     locks.push(project.read('yusetu.lock'));
   }
-  const gateway = await project.serve([], { env: { YUSETU_DATABASE_URL: database.url } });
+  // A leak of a hundred bytes a call would not fit in this heap.
+  const env = { YUSETU_DATABASE_URL: database.url, NODE_OPTIONS: '--max-old-space-size=128' };
+  const gateway = await project.serve([], { env });
   const pid = gateway.child.pid!;
 
   const seen = { sent: 0, right: 0, failed: 0, wrong: 0, slowest: 0, kills: 0, reloads: 0, restarts: 0 };

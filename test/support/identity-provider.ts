@@ -18,12 +18,16 @@ afterAll(() => {
 /** Serves on a free loopback port until the test file ends. */
 export async function listen(
   handler: RequestListener,
-  { tls, onConnection = () => {} }: { tls?: ServerOptions; onConnection?: () => void } = {},
+  {
+    host = '127.0.0.1',
+    tls,
+    onConnection = () => {},
+  }: { host?: string; tls?: ServerOptions; onConnection?: () => void } = {},
 ) {
   const server = tls ? createTlsServer(tls, handler) : createServer(handler);
-  servers.push(server.on('connection', onConnection).listen(0, '127.0.0.1'));
+  servers.push(server.on('connection', onConnection).listen(0, host));
   await once(server, 'listening');
-  return `${tls ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `${tls ? 'https' : 'http'}://${host}:${(server.address() as AddressInfo).port}`;
 }
 
 /** A real OpenID Connect provider, at which whoever is named in `account` is logged in without being asked. */
