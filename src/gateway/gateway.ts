@@ -18,8 +18,8 @@ import { dispatch, replyToError } from './dispatch.js';
 import { Parking } from './eras/parking.js';
 import type { Exchange } from './exchange.js';
 import { InFlight } from './in-flight.js';
-import { type Listener, moveListener } from './listener.js';
-import { Scopes, tenantOf } from './scopes.js';
+import { Listeners, RESOURCES_CHANGED } from './listeners.js';
+import { Scopes } from './scopes.js';
 import { logServerChange } from './server-log.js';
 import { Sessions } from './sessions.js';
 import type { Tracer } from './signals/tracing.js';
@@ -29,9 +29,11 @@ import { Tasks } from './tasks/tasks.js';
 import { filesStamp } from './watch.js';
 
 const TICK_MS = 250;
+const TICKS_AN_EXPIRY_CHECK = 4;
 const TICKS_A_HEARTBEAT = 60;
+/** A request that has been quiet for this long becomes a stream at the next heartbeat. */
+const QUIET_MS = 5000;
 const DRAIN_MS = 25_000;
-const RESOURCES_CHANGED = 'notifications/resources/list_changed';
 
 export interface GatewayEvents {
   /** A call or refusal, as it goes to the audit. */
@@ -49,6 +51,7 @@ export class Gateway {
   readonly audit: AuditLog;
   readonly signer: Signer;
   readonly sessions = new Sessions(this);
+  readonly listeners = new Listeners(this);
   readonly inFlight = new InFlight();
   readonly parking = new Parking();
   readonly tasks = new Tasks();
@@ -61,7 +64,6 @@ export class Gateway {
   /** Why the files on disk are not the ones in force. */
   reloadProblem: string | undefined;
   state: 'preparing' | 'ready' | 'draining' = 'preparing';
-  readonly #listeners = new Set<Listener>();
   readonly #timer = setInterval(() => this.#tick(), TICK_MS).unref();
   #ticks = 0;
   #stamp: string;
@@ -144,25 +146,6 @@ export class Gateway {
     });
   }
 
-  admit(listener: Listener): void {
-    listener.scope = this.scopes.of(listener.origin);
-    this.#listeners.add(listener);
-  }
-
-  /** `ownsServers`: the servers that ran for its session alone end with it. */
-  dismiss(listener: Listener, ownsServers = true): void {
-    this.#listeners.delete(listener);
-    if (ownsServers && listener.origin.sessionId) this.pool.release(`session:${listener.origin.sessionId}`);
-  }
-
-  /** Tells those who use this copy of a server to list its resources again. */
-  announceResources({ config, tenant }: Instance): void {
-    for (const listener of this.#listeners) {
-      const part = listener.scope?.view.servers.get(config.name);
-      if (part?.whole && tenantOf(part.server, listener.origin).id === tenant.id) listener.notify(RESOURCES_CHANGED);
-    }
-  }
-
   /** Reads the files again if they changed, or with `force` in any case. If the lock is unreadable, the old one serves. */
   reload(force = false): Promise<void> {
     this.#reloading = this.#reloading.then(async () => {
@@ -191,7 +174,7 @@ export class Gateway {
     // What is left waits for a client, not for a server.
     for (const exchange of this.inFlight) exchange.cancel();
     await this.inFlight.empty();
-    for (const listener of this.#listeners) listener.close();
+    for (const listener of this.listeners) listener.close();
     await this.audit.close();
   }
 
@@ -204,7 +187,7 @@ export class Gateway {
     this.pool.configure(snapshot);
     this.scopes = new Scopes(snapshot.lock, this.pool);
     this.#closeRevoked();
-    this.#refreshListeners();
+    this.listeners.refresh();
     log.info('Reloaded the lock.', { digest: snapshot.digest.slice(0, 19) });
     this.events.emit('reload');
     this.prepare();
@@ -214,10 +197,10 @@ export class Gateway {
     const now = Date.now();
     this.reload();
     this.pool.tick(now);
-    if (++this.#ticks % 4 === 0) this.#closeRevoked();
+    if (++this.#ticks % TICKS_AN_EXPIRY_CHECK === 0) this.#closeRevoked();
     if (this.#ticks % TICKS_A_HEARTBEAT !== 0) return;
-    for (const listener of this.#listeners) listener.heartbeat();
-    for (const exchange of this.inFlight) if (now - exchange.arrived > 5000) exchange.outlet.heartbeat?.();
+    for (const listener of this.listeners) listener.heartbeat();
+    for (const exchange of this.inFlight) if (now - exchange.arrived > QUIET_MS) exchange.outlet.heartbeat?.();
     this.sessions.dropIdle(now);
     this.tasks.dropExpired(now);
   }
@@ -225,16 +208,7 @@ export class Gateway {
   #closeRevoked(): void {
     this.parking.cancelWhere((caller) => !this.authenticator.current(caller));
     for (const exchange of this.inFlight) if (!this.authenticator.current(exchange.origin.caller)) exchange.cancel();
-    for (const listener of this.#listeners) {
-      const caller = this.authenticator.current(listener.origin.caller);
-      // With another owner, its subscriptions would still be at the servers of the one before.
-      if (caller?.user === listener.origin.caller.user) listener.origin.caller = caller;
-      else listener.close();
-    }
-  }
-
-  #refreshListeners(): void {
-    for (const listener of this.#listeners) moveListener(listener, this.scopes.of(listener.origin));
+    this.listeners.closeRevoked();
   }
 
   #record(record: AuditRecord): void {
@@ -245,7 +219,7 @@ export class Gateway {
   #serverChanged(instance: Instance, what: 'state' | 'drift' | 'lists'): void {
     if (what === 'lists') {
       this.scopes.forget(instance.config.name, instance.tenant.id);
-      this.#refreshListeners();
+      this.listeners.refresh();
     } else if (this.state !== 'draining') {
       logServerChange(instance, what);
       this.events.emit('server', instance, what);
@@ -254,6 +228,6 @@ export class Gateway {
 
   #serverNotified(instance: Instance, method: string, params: Members): void {
     if (method === 'notifications/tasks/status') this.tasks.announce(instance, params);
-    if (method === RESOURCES_CHANGED) this.announceResources(instance);
+    if (method === RESOURCES_CHANGED) this.listeners.announceResources(instance);
   }
 }

@@ -41,7 +41,7 @@ export class Peer {
       heartbeat: () => wire.heartbeat?.(),
       close: () => this.close(),
     };
-    gateway.admit(this.#presence);
+    gateway.listeners.admit(this.#presence);
   }
 
   async receive(text: string): Promise<void> {
@@ -60,7 +60,7 @@ export class Peer {
     this.#closed = true;
     for (const exchange of this.#exchanges.values()) exchange.cancel();
     this.#session?.close();
-    this.#gateway.dismiss(this.#presence);
+    this.#gateway.listeners.dismiss(this.#presence);
     this.#wire.end?.();
   }
 
@@ -89,9 +89,11 @@ export class Peer {
   }
 
   #openSession({ params }: Request): Session {
-    const session: Session = new Session(this.origin, helloOf(params), false, () => this.#gateway.dismiss(session));
+    const session: Session = new Session(this.origin, helloOf(params), false, () =>
+      this.#gateway.listeners.dismiss(session),
+    );
     session.attach({ send: (json) => this.#wire.send(json) });
-    this.#gateway.admit(session);
+    this.#gateway.listeners.admit(session);
     return session;
   }
 

@@ -78,11 +78,11 @@ export class Sessions {
       this.#byToken.delete(token);
       ofCaller.delete(session);
       if (ofCaller.size === 0) this.#byCaller.delete(id);
-      this.#gateway.dismiss(session);
+      this.#gateway.listeners.dismiss(session);
     });
     this.#byToken.set(token, session);
     this.#byCaller.set(id, ofCaller.add(session));
-    this.#gateway.admit(session);
+    this.#gateway.listeners.admit(session);
     return session;
   }
 }

@@ -41,7 +41,7 @@ export const listen: Method = async (gateway, exchange, scope) => {
     close: () => exchange.onCancel?.(),
   };
 
-  gateway.admit(listener);
+  gateway.listeners.admit(listener);
   try {
     for (const uri of new Set(uris)) await subscribeTo(gateway, exchange, scope, listener, uri).catch(() => {});
     const notifications = {
@@ -56,7 +56,7 @@ export const listen: Method = async (gateway, exchange, scope) => {
     for (const json of early) send(json);
     if (gateway.state !== 'draining') await ended;
   } finally {
-    gateway.dismiss(listener, false);
+    gateway.listeners.dismiss(listener, false);
     endSubscriptions(listener);
   }
   return { result: tagged(new Map()) };

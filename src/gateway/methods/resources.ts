@@ -99,7 +99,7 @@ async function resourcesOrNone(gateway: Gateway, exchange: Exchange, part: Serve
     const inTime = await Promise.race([list, sleep(LIST_PATIENCE_MS, undefined, { ref: false })]);
     if (inTime) return inTime;
     // A client keeps a list until it hears of a change. Where only the start was slow, the next one will be whole.
-    if (!wasUp) list.then(() => gateway.announceResources(instance)).catch(() => {});
+    if (!wasUp) list.then(() => gateway.listeners.announceResources(instance)).catch(() => {});
   } catch (error) {
     problem = explain(error);
   }
