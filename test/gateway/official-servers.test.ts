@@ -59,6 +59,8 @@ describe.each(['stdio', 'http', 'sse'])('server-everything on %s', (server) => {
     let via: Awaited<ReturnType<typeof clientOf>>;
     beforeAll(async () => {
       via = await clientOf(era, `${gateway.mcp}/${server}`);
+      // Unless it has them, the server asks for roots 350 ms after it starts, in whichever call is then running.
+      await via.call('get-roots-list');
     });
 
     test('results are those of a direct connection', async () => {
