@@ -2,8 +2,6 @@ import type { Group, Mode } from '../lock/schema.js';
 import type { Catalog, CatalogServer, ExposedPrompt, ExposedTool } from './catalog.js';
 import { matchesGlob, matchesTool, parseAccessPattern } from './patterns.js';
 
-export const MODES: Mode[] = ['auto', 'direct', 'meta'];
-
 /** `auto` lists tools directly up to this many. */
 export const MAX_DIRECT_TOOLS = 40;
 

@@ -5,12 +5,12 @@ import { localCaller } from '../auth/caller.js';
 import { YusetuError } from '../base/errors.js';
 import { configureLog, LOG_LEVELS, log } from '../base/log.js';
 import { findProject, type Project } from '../base/project.js';
-import { MODES } from '../catalog/view.js';
 import { YusetuCommand } from '../cli/command.js';
 import { stopRequested } from '../cli/signals.js';
 import { dashboardRoutes } from '../dashboard/routes.js';
 import { Gateway } from '../gateway/gateway.js';
 import { Signals } from '../gateway/signals/signals.js';
+import { MODES } from '../lock/modes.js';
 import type { Mode } from '../lock/schema.js';
 
 /** How long the calls of a stdio client that has closed its input may go on. */

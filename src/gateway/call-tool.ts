@@ -3,7 +3,7 @@ import type { Caller } from '../auth/caller.js';
 import type { RpcError } from '../protocol/errors.js';
 import type { Json } from '../protocol/json.js';
 import type { Reply, Request } from '../protocol/message.js';
-import { readClientMessage } from './client-message.js';
+import { readArguments } from './client-message.js';
 import { Exchange } from './exchange.js';
 import type { Gateway } from './gateway.js';
 import { NO_OUTLET } from './outlet.js';
@@ -30,17 +30,13 @@ export interface ToolOutcome {
  */
 export async function callToolAs(gateway: Gateway, call: ToolCall): Promise<ToolOutcome> {
   const { caller, server, tool, headers, signal } = call;
-  // Read as a message, the arguments get the same checks as those of any client.
-  const { params } = readClientMessage(
-    `{"jsonrpc":"2.0","method":"","params":{"arguments":${call.arguments}}}`,
-  ) as Request;
   const request: Request = {
     kind: 'request',
     id: '0',
     method: 'tools/call',
     params: new Map([
       ['name', JSON.stringify(tool)],
-      ['arguments', params.get('arguments') ?? '{}'],
+      ['arguments', readArguments(call.arguments)],
     ]),
   };
   const bytes = Buffer.byteLength(call.arguments);

@@ -2,7 +2,7 @@
 import { messageOf } from '../base/errors.js';
 import type { JsonObject } from '../protocol/definitions.js';
 import { ErrorCode, invalidParams, RpcError } from '../protocol/errors.js';
-import { isObjectJson, type Json, type Members, membersOf, stringOf } from '../protocol/json.js';
+import { asEscapes, isObjectJson, type Json, type Members, membersOf, stringOf } from '../protocol/json.js';
 import { type Message, type Request, readMessage } from '../protocol/message.js';
 import { ALL_VERSIONS, MESSAGE_LEVELS, Meta, MODERN_VERSION } from '../protocol/revisions.js';
 import { checkSyntax } from '../protocol/syntax.js';
@@ -29,11 +29,17 @@ export interface Envelope {
 export function readClientMessage(text: string): Message {
   try {
     checkSyntax(text);
-    return readMessage(text.replace(EXOTIC_BREAKS, escapeCharacter), true);
+    return readMessage(text.replace(EXOTIC_BREAKS, asEscapes), true);
   } catch (error) {
     const code = error instanceof SyntaxError ? ErrorCode.parse : ErrorCode.invalidRequest;
     throw new RpcError(code, `Invalid message: ${messageOf(error)}.`);
   }
+}
+
+/** A tool's arguments that came outside a message, after the same checks as those that come in one. */
+export function readArguments(text: string): Json {
+  const { params } = readClientMessage(`{"jsonrpc":"2.0","method":"","params":{"arguments":${text}}}`) as Request;
+  return params.get('arguments') ?? '{}';
 }
 
 /** The capabilities that a client declares, if they are an object. */
@@ -109,8 +115,4 @@ function refuseLookalikes(members: Members): Members {
 
 function fold(name: string): string {
   return name.split('\0', 1).join().toUpperCase().toLowerCase();
-}
-
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

@@ -5,6 +5,7 @@ import type { Project } from '../base/project.js';
 import { sortedEntries, withSortedKeys } from '../base/records.js';
 import { formatSize } from '../base/units.js';
 import { stringifyExact } from '../protocol/exact.js';
+import { asEscapes } from '../protocol/json.js';
 import { MAX_LOCK_BYTES, parseLock } from './read.js';
 import type { Lock, LockedServer, ServerSpec } from './schema.js';
 
@@ -44,9 +45,7 @@ export function canonicalLock(lock: Lock): Lock {
 
 /** The same JSON, with each character that a reader could not see written as an escape. */
 export function escapeInvisible(json: string): string {
-  return json.replace(INVISIBLE, (character) =>
-    character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
-  );
+  return json.replace(INVISIBLE, asEscapes);
 }
 
 function canonicalServer(server: LockedServer): LockedServer {

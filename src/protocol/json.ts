@@ -56,6 +56,11 @@ export function stringOf(json: Json | undefined): string | undefined {
   return json.includes('\\') ? JSON.parse(json) : json.slice(1, -1);
 }
 
+/** Text as `\uXXXX` escapes, which mean the same inside a string. */
+export function asEscapes(text: string): string {
+  return text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 export function isObjectJson(json: Json | undefined): json is Json {
   return json?.charCodeAt(0) === OPEN_OBJECT;
 }

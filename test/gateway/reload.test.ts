@@ -7,7 +7,6 @@ import {
   callOf,
   ENVELOPE,
   isAlive,
-  jsonOf,
   keysNamed,
   openSession,
   post,
@@ -15,9 +14,8 @@ import {
   puppet,
   served,
   textOf,
+  whoami,
 } from '../support/puppet.js';
-
-const whoami = async (url: string, server: string) => jsonOf((await post(url, callOf(`${server}__whoami`))).result);
 
 /** Resolves when the gateway ends this key's standalone stream. */
 async function standaloneStream(url: string, key: string) {

@@ -12,10 +12,8 @@ import {
   puppet,
   served,
   textOf,
+  whoami,
 } from '../support/puppet.js';
-
-const whoami = async (url: string, server: string, options = {}) =>
-  jsonOf((await post(url, callOf(`${server}__whoami`), options)).result);
 
 test('share decides who gets the same process', async () => {
   const { spec } = await puppet();

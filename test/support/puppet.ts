@@ -132,6 +132,10 @@ export const callOf = (name: string, args: object = {}) => ({
 export const textOf = (result: any): string => result.content[0].text;
 export const jsonOf = (result: any) => JSON.parse(textOf(result));
 
+/** What a puppet behind the gateway says about its own process. */
+export const whoami = async (url: string, server: string, options = {}) =>
+  jsonOf((await post(url, callOf(`${server}__whoami`), options)).result);
+
 export function isAlive(pid: number) {
   try {
     process.kill(pid, 0);

@@ -1,4 +1,4 @@
-import { MODES } from '../../catalog/view.js';
+import { MODES } from '../../lock/modes.js';
 import { serializeLock } from '../../lock/write.js';
 import { ErrorCode } from '../../protocol/errors.js';
 import { REST_ROUTES } from '../rest/routes.js';

@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.js';
 import type { ExposedTool } from '../../catalog/catalog.js';
 import { isObjectJson, type Json, membersOf, stringOf } from '../../protocol/json.js';
-import { isFailure, type Reply, type Request } from '../../protocol/message.js';
-import { readClientMessage } from '../client-message.js';
+import { isFailure, type Reply } from '../../protocol/message.js';
+import { readArguments } from '../client-message.js';
 import type { Exchange } from '../exchange.js';
 import type { Gateway } from '../gateway.js';
 import { relayCall } from '../relay-call.js';
@@ -43,9 +43,7 @@ function innerArguments(json: Json | undefined, tool: ExposedTool): Json {
   const text = stringOf(json) ?? json;
   try {
     membersOf(text);
-    // Read as a message, it gets the same checks as what a client sends unquoted.
-    const { params } = readClientMessage(`{"jsonrpc":"2.0","method":"","params":{"arguments":${text}}}`) as Request;
-    return params.get('arguments') ?? '{}';
+    return readArguments(text);
   } catch (error) {
     throw new Mistake(`arguments must be a JSON object (${messageOf(error)}).`, summaryOf(tool));
   }

@@ -1,7 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { fields, mapOf, NAME_PATTERN, oneOf, optional, sha256, text, texts } from '../../base/schema.js';
-
-export const MODES = ['auto', 'direct', 'meta'] as const;
+import { MODES } from '../modes.js';
 
 const group = fields({
   allow: texts('What members may use: a server, or server/tool. * matches any text.', { default: [] }),

@@ -1,6 +1,7 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { duration, fields, oneOf, optional, text, texts } from '../../base/schema.js';
-import { MODES, ssoSettings } from './access.js';
+import { MODES } from '../modes.js';
+import { ssoSettings } from './access.js';
 
 export const gatewaySettings = fields(
   {
